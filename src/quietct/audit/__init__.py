@@ -1,0 +1,1 @@
+"""The audit: does the residual, original minus denoised, hold anatomy?"""

@@ -1,0 +1,1 @@
+"""CT physics on arrays."""

@@ -1,0 +1,1 @@
+"""Training, as the bundles' configs assemble it."""

@@ -1,0 +1,85 @@
+"""Learning to find structure in simulated residuals. No trained denoiser takes part, so the audit stays independent."""
+
+from typing import cast
+
+import numpy as np
+import torch.nn.functional as F
+from scipy import ndimage
+from torch import Tensor, nn
+
+from quietct.networks.antihallucinet import AntiHalluciNet
+from quietct.physics.spectrum import Kernel
+from quietct.training.corpus import Split
+from quietct.training.patches import (
+    Cut,
+    distance_from_random_point,
+    flipped,
+    log_uniform,
+    patient_weights,
+    soft_disc,
+    unit_noise,
+)
+from quietct.training.task import Task
+from quietct.volume import Image
+
+
+def difference_of_gaussians(hu: Image, sigma_pixels: float) -> Image:
+    """The paper's structure. It gives one sigma; with the usual ratio of 1.6 its Table 2 cannot be reached."""
+    return ndimage.gaussian_filter(hu, sigma_pixels) - ndimage.gaussian_filter(hu, 3 * sigma_pixels)
+
+
+def _as_a_denoiser_removes_it(noise: Image, hu: Image, rng: np.random.Generator) -> Image:
+    """Denoisers leave coarse noise in the image, and noise at edges. Neither is structure."""
+    if rng.random() < 0.7:
+        noise = noise - ndimage.gaussian_filter(noise, log_uniform(rng, 0.8, 4))
+    if rng.random() < 0.6:
+        edges = ndimage.gaussian_gradient_magnitude(hu, 1.0)
+        noise = noise * (0.2 + 0.8 / (1 + (edges / log_uniform(rng, 10, 80)) ** 2))
+    return noise
+
+
+class Auditing(Task):
+    """Patches hold a residual, the structure in it, and where that was put."""
+
+    def __init__(self, split: Split, patch_size: int) -> None:
+        self.examples, self.patch_size = (split.training, split.validation), patch_size
+        self.weights = patient_weights(split.training), patient_weights(split.validation)
+
+    def patch(self, rng: np.random.Generator, validation: bool) -> Image:
+        size = self.patch_size
+        example = self.examples[validation][rng.choice(len(self.weights[validation]), p=self.weights[validation])]
+        cut, kernel = Cut.random(example, size, rng.uniform(0.85, 1.25), rng), Kernel.random(rng)
+        hu = cut.of(example.hu)
+        noise = log_uniform(rng, 3, 45) * unit_noise(example, cut, kernel, rng)
+        if rng.random() < 0.3:
+            noise = _as_a_denoiser_removes_it(noise, hu, rng)
+        kind, structure, region = rng.random(), np.zeros_like(hu), np.zeros_like(hu)
+        if kind < 0.66:  # The paper's: edges inside a circle.
+            region = (distance_from_random_point(size, 8, rng) < log_uniform(rng, 15, 32)).astype(np.float32)
+            structure = region * difference_of_gaussians(hu, rng.uniform(0.5, 1.5))
+        elif kind < 0.76:  # A filter that blurs everything.
+            sigma, share = log_uniform(rng, 0.6, 2.5), rng.uniform(0.25, 1)
+            smooth = ndimage.gaussian_filter(hu, 0.7)
+            region, structure = region + 1, share * (smooth - ndimage.gaussian_filter(smooth, sigma))
+            noise = noise - share * ndimage.gaussian_filter(noise, sigma)
+        elif kind < 0.86:  # A smooth lesion, erased or made up.
+            radius, distance = log_uniform(rng, 2, 14), distance_from_random_point(size, 8, rng, log_uniform(rng, 1, 2))
+            contrast_hu = float(noise.std()) * log_uniform(rng, 3, 25) / radius
+            region, structure = (distance < radius + 2).astype(np.float32), contrast_hu * soft_disc(distance, radius, 1)
+        structure = structure * float(rng.choice([-1, 1]))
+        if rng.random() < 0.5:  # A residual is a difference of whole HU.
+            noise = np.rint(noise + structure) - structure
+        return flipped([noise + structure, structure, region], rng)
+
+    def loss(self, network: nn.Module, batch: Tensor) -> Tensor:
+        residual, structure, region = batch.split(1, dim=1)
+        auditor = cast(AntiHalluciNet, network)
+        estimate, log_odds = auditor.estimate(residual)
+        amplitude = residual.abs().mean((1, 2, 3), keepdim=True) + 1e-3
+        error = (estimate - structure) / amplitude
+        if not auditor.gated:
+            return error.abs().mean()
+        # Outside the region the gate should close; the estimate there counts only as far as it stays open.
+        weight = region + (1 - region) * 0.3 * log_odds.detach().sigmoid()
+        fit = (weight * F.smooth_l1_loss(error, error.new_zeros(()).expand_as(error), reduction="none")).mean()
+        return 4 * fit + F.binary_cross_entropy_with_logits(log_odds, region)

@@ -1,0 +1,69 @@
+"""The scans that a network learns from, split by patient."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from quietct.dicom import find_series, load_volume
+from quietct.errors import QuietCTError
+from quietct.physics.noise_level import noise_sd_hu
+from quietct.physics.rays import Rays
+from quietct.volume import AIR_HU, Image, Spacing
+
+
+@dataclass
+class Example:
+    """One slice. `low_hu` is its low-dose partner, where it has a real one."""
+
+    patient: str
+    hu: Image
+    spacing_mm: Spacing
+    low_hu: Image | None = None
+
+    @cached_property
+    def noise_hu(self) -> float:
+        return noise_sd_hu(self.hu) or np.inf
+
+    @cached_property
+    def rays(self) -> Rays:
+        return Rays.through(self.hu, self.spacing_mm)
+
+    @cached_property
+    def body_points(self) -> np.ndarray:
+        """Places to cut patches from: all tissue, with lung and air a third as often."""
+        coarse = self.hu[::8, ::8]
+        wanted = (coarse > -400) | ((coarse > -930) & (np.indices(coarse.shape).sum(0) % 3 == 0))
+        return 8 * np.argwhere(wanted | ~wanted.any())
+
+
+@dataclass
+class Split:
+    training: list[Example]
+    validation: list[Example]
+
+
+def split_by_patient(examples: list[Example], validation_fraction: float, held_back: Sequence[str] = ()) -> Split:
+    """Holds back the named patients and a fixed share of the others, chosen by a hash of their ID."""
+    others = sorted({e.patient for e in examples} - set(held_back), key=lambda p: hashlib.sha256(p.encode()).digest())
+    share = max(round(validation_fraction * len(others)), not any(e.patient in held_back for e in examples))
+    kept = set(others[share:])
+    if not kept:
+        raise QuietCTError("training needs at least two patients: one to learn from and one to validate on")
+    return Split([e for e in examples if e.patient in kept], [e for e in examples if e.patient not in kept])
+
+
+def read_routine(dataset_dir: str | Path) -> list[Example]:
+    """Every CT slice under a folder."""
+    examples = []
+    for series in find_series(Path(dataset_dir)).series:
+        volume = load_volume(series)
+        for index in range(len(volume)):
+            hu = np.maximum(volume.measured_hu(index), np.float32(AIR_HU))
+            examples.append(Example(series.patient_key, hu, volume.geometry.spacing_mm))
+    if not examples:
+        raise QuietCTError(f"{dataset_dir}: no CT series to train on")
+    return examples
