@@ -1,0 +1,3 @@
+from quietct.cli import main
+
+raise SystemExit(main())
