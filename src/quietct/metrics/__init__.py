@@ -1,0 +1,1 @@
+"""Image-quality measures on arrays of HU."""

@@ -1,0 +1,1 @@
+"""A site's own validation of any denoiser: metrics, regions, phantom physics and a reader study."""
