@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -52,8 +53,14 @@ class SliceStack:
         self._file.seek(range(len(self))[index] * self._slice_bytes)
 
 
-Slices = SliceStack | np.ndarray
-"""(slice, row, column). Stages use only `shape`, `len`, iteration and whole slices by index."""
+class Slices(Protocol):
+    """(slice, row, column), read a whole slice at a time: an array, a `SliceStack` or a view of one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> np.ndarray: ...
+    def __iter__(self) -> Iterator[np.ndarray]: ...
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,27 @@ class Spot:
 
 
 @dataclass(frozen=True)
+class Change(Spot):
+    """What the local test found on one slice."""
+
+    change_hu: float
+    kind: Kind
+    score: float
+
+
+@dataclass(frozen=True)
+class SliceAudit:
+    structure_sum_hu: float = 0.0
+    residual_sum_hu: float = 0.0
+    region_pixels: int = 0
+    noise_hu: tuple[float, float] | None = None
+    """Before and after."""
+    changes: tuple[Change, ...] = ()
+    detection_limit_hu: dict[float, float] = field(default_factory=dict)
+    has_metal: bool = False
+
+
+@dataclass(frozen=True)
 class Finding:
     """A place where denoising changed structure. Index, row and column give its strongest point."""
 
@@ -61,6 +82,7 @@ class Audit:
     """True where the audit looked."""
     structure_hu: Slices | None = None
     """The heat map: the absolute predicted structure, as float32."""
+    slices: tuple[SliceAudit, ...] = ()
 
     @property
     def noise_reduction(self) -> float | None:
