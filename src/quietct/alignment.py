@@ -1,0 +1,94 @@
+"""Checks from the pixels that two paired volumes show the same anatomy in the same place, whatever their noise."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from quietct.body import block_means
+from quietct.parallel import in_parallel
+from quietct.volume import AIR_HU, Image, Volume
+
+_SAMPLED_SLICES = 7
+_SHIFT_LIMIT_PIXELS = 0.35
+_LEAST_EDGE_CORRELATION = 0.85
+_CLEAR_EDGES_HU = 8.0  # At the scale of `_edges`, noise stays below this.
+_BETTER_MATCH = 0.8
+
+OTHER_ANATOMY = "The anatomy differs: this is another scan, or the patient moved."
+OTHER_SLICE = (
+    "The pixels are shifted along the scan: slices match their partners' neighbours better than their partners."
+)
+
+
+def misalignment(a: Volume, b: Volume) -> str | None:
+    """The cause, if most of a sample of slices are out of line. CT numbers may be shifted, scaled or clipped."""
+    sample = np.unique(((np.arange(_SAMPLED_SLICES) + 0.5) * len(a) / _SAMPLED_SLICES).astype(int)).tolist()
+    causes = in_parallel(lambda index: _shift(a, b, index) or other_content(a, b, index), sample)
+    found = [cause for cause in causes if cause]
+    return max(found, key=found.count) if 2 * len(found) > len(sample) else None
+
+
+def other_content(a: Volume, b: Volume, index: int) -> str | None:
+    """The cause, if this slice of `b` shows something else than this slice of `a`. Quick enough for every slice."""
+    first, second = (block_means(image) for image in _comparable(a, b, index))
+    if first.size < 16:
+        return None
+    own_error = (first - second).var()
+    for neighbour in (index - 1, index + 1):
+        if 0 <= neighbour < len(a):
+            other = block_means(np.maximum(a.measured_hu(neighbour), AIR_HU))
+            if (other - second).var() < _BETTER_MATCH * own_error:
+                return OTHER_SLICE
+    first, second = _edges(first), _edges(second)
+    if max(first.std(), second.std()) > _CLEAR_EDGES_HU and _correlation(first, second) < _LEAST_EDGE_CORRELATION:
+        return OTHER_ANATOMY
+    return None
+
+
+def _comparable(a: Volume, b: Volume, index: int) -> tuple[Image, Image]:
+    """Both slices, with no value outside the other's range if that makes them more alike, as it does after clipping."""
+    first, second = np.maximum(a.measured_hu(index), AIR_HU), np.maximum(b.measured_hu(index), AIR_HU)
+    measured = second if b.padding is None else second[~b.padding[index]]
+    if measured.size and measured.min() < measured.max():
+        clipped = np.clip(first, measured.min(), measured.max())
+        filled = np.maximum(second, measured.min())
+        if _correlation(clipped[::4, ::4], filled[::4, ::4]) >= _correlation(first[::4, ::4], second[::4, ::4]):
+            return clipped, filled
+    return first, second
+
+
+def _shift(a: Volume, b: Volume, index: int) -> str | None:
+    first, second = (_edges(image) for image in _comparable(a, b, index))
+    if min(first.shape) < 16 or not first.any() or not second.any():
+        return None
+    match = fft.irfft2(fft.rfft2(second) * fft.rfft2(first).conj(), first.shape)
+    peak = np.array(np.unravel_index(match.argmax(), match.shape))
+    if match.max() < 0.4 * np.linalg.norm(first) * np.linalg.norm(second):
+        return None  # Nothing in common to measure a shift by.
+    whole_pixels = np.minimum(peak, first.shape - peak)
+    pixels = float(np.hypot(*whole_pixels)) if whole_pixels.any() else _small_displacement(first, second)
+    if pixels <= _SHIFT_LIMIT_PIXELS:
+        return None
+    return f"The pixels are shifted by about {pixels:.1f} pixels, though the headers give one grid."
+
+
+def _small_displacement(first: Image, second: Image) -> float:
+    """The root mean square movement of edges, in pixels, under the affine warp that best explains the difference."""
+    first, second = first / first.std(), second / second.std()
+    down, across = (gradient[::2, ::2].ravel() for gradient in np.gradient((first + second) / 2))
+    place = np.indices(first[::2, ::2].shape).reshape(2, -1) / max(first.shape)
+    affine = np.vstack([np.ones(place.shape[1]), place])
+    effects = np.vstack([affine * down, affine * across])
+    warp = np.linalg.lstsq(effects @ effects.T, effects @ (first - second)[::2, ::2].ravel(), rcond=1e-6)[0]
+    # Only movement across an edge counts: a round phantom may seem to turn by any angle.
+    return float(np.sqrt(2 * np.square(warp @ effects).sum() / (down @ down + across @ across)))
+
+
+def _edges(image: Image) -> Image:
+    fine = ndimage.gaussian_filter(image, 1.2, truncate=3)
+    return fine - ndimage.uniform_filter(fine, 9)
+
+
+def _correlation(first: Image, second: Image) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    norm = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(np.vdot(first, second) / norm) if norm else 0.0

@@ -1,0 +1,132 @@
+"""Changes to a whole series' CT numbers: a shift, a scale, clipping, or anatomy turned into padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from quietct.physics.noise_level import blocks_of
+from quietct.volume import Image, Mask
+
+_FLAT_RELIEF_HU = 40
+_BIN_HU = 50
+_LEAST_BLOCKS = 6
+_LEAST_SHIFT_HU = 1.5
+_LEAST_SCALING = 0.01
+_LEAST_SCALING_EFFECT_HU = 4
+_SLICE_SHIFT_HU = 5
+_ABOVE_AIR_HU = -980
+_LEAST_CLIPPED_PIXELS = 8
+
+
+def flat_levels(original: Image, denoised: Image, padding: Mask) -> Image:
+    """(block, 2): the original's level and the denoised image's change, in blocks where no edge is near."""
+    first, second = blocks_of(original), blocks_of(denoised)
+    means = first.mean(1).reshape(original.shape[0] // 8, original.shape[1] // 8)
+    if not means.size:
+        return np.empty((0, 2), np.float32)
+    flat = (ndimage.morphological_gradient(means, size=3) < _FLAT_RELIEF_HU).ravel() & ~blocks_of(padding).any(1)
+    # Noise that is cut off at the end of the scale, as air's often is, has a biased mean.
+    uncut = flat & (first.min(1) > first.min()) & (second.min(1) > second.min()) & (second.max(1) < second.max())
+    chosen = np.flatnonzero(uncut if uncut.sum() >= _LEAST_BLOCKS else flat)
+    chosen = chosen[:: 1 + len(chosen) // 1000]
+    # The level comes from the neighbours, whose noise is not in the change.
+    around = (9 * ndimage.uniform_filter(means, 3) - means).ravel() / 8
+    return np.column_stack([around[chosen], (second[chosen] - first[chosen]).mean(1)])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Denoised CT numbers as `gain * original + shift_hu`. Changes too small to report are left at 1 and 0."""
+
+    gain: float = 1.0
+    shift_hu: float = 0.0
+
+    @classmethod
+    def fit(cls, slices_levels: Sequence[Image]) -> "Calibration":
+        level_hu, change_hu = np.concatenate(slices_levels).T
+        if len(level_hu) < _LEAST_BLOCKS:
+            return cls()
+        scaling = _scaling(level_hu, change_hu)
+        shift_hu = _typical_shift_hu(level_hu, change_hu - scaling * level_hu)
+        return cls(1 + scaling, shift_hu if scaling or abs(shift_hu) >= _LEAST_SHIFT_HU else 0.0)
+
+    def for_slice(self, levels: Image) -> "Calibration":
+        """This calibration, or another if that slice alone is shifted."""
+        if len(levels) < 3 * _LEAST_BLOCKS:
+            return self
+        shift_hu = _typical_shift_hu(levels[:, 0], levels[:, 1] - (self.gain - 1) * levels[:, 0])
+        return Calibration(self.gain, shift_hu) if abs(shift_hu - self.shift_hu) > _SLICE_SHIFT_HU else self
+
+    def undo(self, hu: Image) -> Image:
+        return (hu - np.float32(self.shift_hu)) / np.float32(self.gain)
+
+    @property
+    def reason(self) -> str | None:
+        if self.gain != 1:
+            return (
+                f"The denoised series' CT numbers are scaled by {self.gain:.3f}, "
+                f"with a shift of {self.shift_hu:+z.1f} HU at water."
+            )
+        return f"The denoised series has a global HU shift of {self.shift_hu:+.1f} HU." if self.shift_hu else None
+
+
+def _typical_shift_hu(level_hu: Image, change_hu: Image) -> float:
+    tissue = level_hu > -300
+    return float(np.median(change_hu[tissue] if tissue.sum() >= _LEAST_BLOCKS else change_hu))
+
+
+def _scaling(level_hu: Image, change_hu: Image) -> float:
+    """Gain minus 1. Each kind of tissue has one vote, so that a denoiser that only repaints the air is not 'scaled'."""
+    bins = np.floor(level_hu / _BIN_HU)
+    filled = [bins == value for value, count in zip(*np.unique(bins, return_counts=True), strict=True) if count >= 4]
+    if len(filled) < 2:
+        return 0.0
+    levels, changes = np.array([(np.median(level_hu[inside]), np.median(change_hu[inside])) for inside in filled]).T
+    weights = np.sqrt([min(inside.sum(), 100) for inside in filled])
+    low, high = np.triu_indices(len(levels), 1)
+    slopes = (changes[high] - changes[low]) / (levels[high] - levels[low])
+    misfits = np.abs(changes - changes[low, None] - slopes[:, None] * (levels - levels[low, None]))
+    agreeing = misfits[np.argmin(np.minimum(misfits, 3) @ weights)] < 3
+    scaling = float(np.polyfit(levels[agreeing], changes[agreeing], 1, w=weights[agreeing])[0])
+    clear = abs(scaling) >= _LEAST_SCALING and abs(scaling) * np.ptp(levels[agreeing]) >= _LEAST_SCALING_EFFECT_HU
+    return scaling if clear and scaling > -0.9 else 0.0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One end of the denoised series' range, in the original's CT numbers, at which it may have been clipped."""
+
+    hu: float
+    side: int
+    """1 for the top, -1 for the bottom."""
+    tolerance_hu: float
+    """Values clipped before denoising end up near the limit, not on it."""
+
+    @classmethod
+    def both(cls, lowest_hu: float, highest_hu: float) -> list["Limit"]:
+        tolerance_hu = min(30, 0.02 * (highest_hu - lowest_hu))
+        top, bottom = cls(highest_hu, 1, tolerance_hu), cls(lowest_hu, -1, tolerance_hu)
+        return [top, bottom] if lowest_hu > _ABOVE_AIR_HU else [top]
+
+    def reached(self, hu: Image) -> Mask:
+        return self.side * (hu - self.hu) >= -self.tolerance_hu
+
+    def tally(self, original: Image, denoised: Image, padding: Mask, noise_hu: float) -> tuple[int, int]:
+        """How many pixels of the original lie well beyond the limit, and how many of those were brought to it."""
+        beyond = (self.side * (original - self.hu) > max(30, 4 * noise_hu)) & ~padding
+        return int(beyond.sum()), int(self.reached(denoised[beyond]).sum())
+
+    @staticmethod
+    def is_clipping(beyond: int, brought: int) -> bool:
+        """Smoothing lowers peaks too, but each to a value of its own."""
+        return brought >= max(_LEAST_CLIPPED_PIXELS, 0.7 * beyond)
+
+
+def anatomy_in(padding: Mask, hu: Image, other_hu: Image) -> int:
+    """How many pixels that are padding in the other image hold matter in this one."""
+    if not padding.any():
+        return 0
+    matter = ndimage.minimum_filter(hu, 3) > -930  # Noise in air does not reach this nine times together.
+    return int((padding & matter & (np.abs(hu - other_hu) > 30)).sum())

@@ -1,0 +1,184 @@
+"use strict";
+
+const MARK_COLOUR = "#ffb840";
+const CROP_PIXELS = 320;
+const DRAWN_AT_ONCE = 3;  // Later series are drawn as they come into view.
+
+const bytesOf = base64 => Uint8Array.from(atob(base64), character => character.charCodeAt(0));
+const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+/** Fills a canvas from `colourAt(pixel)`, which gives a grey level or [red, green, blue]. */
+function paint(canvas, frame, spacingMm, zoom, colourAt) {
+  const image = new ImageData(frame.columns, frame.rows), rgba = image.data.fill(255);
+  for (let pixel = 0; pixel < frame.rows * frame.columns; pixel++) {
+    const colour = colourAt(pixel);
+    for (let channel = 0; channel < 3; channel++) rgba[4 * pixel + channel] = colour[channel] ?? colour;
+  }
+  const source = new OffscreenCanvas(frame.columns, frame.rows);
+  source.getContext("2d").putImageData(image, 0, 0);
+  canvas.width = frame.columns * zoom;
+  canvas.height = frame.rows * zoom;
+  canvas.style.aspectRatio = frame.columns * spacingMm[1] / (frame.rows * spacingMm[0]);
+  const context = canvas.getContext("2d");
+  context.imageSmoothingEnabled = false;
+  context.drawImage(source, 0, 0, canvas.width, canvas.height);
+}
+
+/** Circles a spot from outside, so that the line hides none of it. */
+function circle(canvas, frame, spacingMm, [, row, column, diameterMm], label) {
+  const step = frame.step ?? 1, zoom = canvas.width / frame.columns, context = canvas.getContext("2d");
+  const x = ((column - frame.left) / step + 0.5) * zoom, y = ((row - frame.top) / step + 0.5) * zoom;
+  const [down, across] = spacingMm.map(mm => (0.65 * diameterMm + 3) / mm / step * zoom);
+  context.strokeStyle = context.fillStyle = MARK_COLOUR;
+  context.lineWidth = Math.max(1, canvas.width / 280);
+  context.beginPath();
+  context.ellipse(x, y, across, down, 0, 0, 2 * Math.PI);
+  context.stroke();
+  context.font = `${canvas.width / 26}px sans-serif`;
+  if (label) context.fillText(label, x + across, y - down / 2);
+}
+
+class SeriesView {
+  constructor(section) {
+    this.section = section;
+    this.detail = JSON.parse(this.one(".detail").textContent);
+    this.window = {width: 400, level: 40};
+    this.cropHu = new Map();
+    for (const button of this.all("[data-width]")) button.onclick = () => this.chooseWindow(button);
+    for (const button of this.all(".go")) button.onclick = () => this.goTo(Number(button.dataset.slice));
+    this.one(".marks")?.addEventListener("change", () => this.draw());
+    this.one(".more")?.addEventListener("toggle", () => this.draw());
+    if (this.detail.film) this.setUpScrolling();
+    this.draw();
+  }
+
+  one(selector) { return this.section.querySelector(selector); }
+  all(selector) { return [...this.section.querySelectorAll(selector)]; }
+  get marked() { return this.one(".marks")?.checked; }
+  grey(hu) { return 255 * ((hu - this.window.level) / this.window.width + 0.5); }
+
+  chooseWindow(chosen) {
+    this.window = {width: Number(chosen.dataset.width), level: Number(chosen.dataset.level)};
+    for (const button of this.all("[data-width]")) button.setAttribute("aria-pressed", button === chosen);
+    this.draw();
+  }
+
+  async draw() {
+    const places = this.all(".place").filter(place => !place.closest("details:not([open])"));
+    await Promise.all([this.detail.film && this.drawSlice(), ...places.map(place => this.drawPlace(place))]);
+    this.section.dataset.drawn = `${this.window.width}/${this.window.level}`;
+  }
+
+  async drawPlace(place) {
+    const number = Number(place.dataset.finding), {crops, findings, scales, spacing_mm: spacingMm} = this.detail;
+    const crop = crops[number], finding = findings[number], size = crop.rows * crop.columns;
+    if (!this.cropHu.has(number)) {
+      const inflated = new Blob([bytesOf(crop.hu)]).stream().pipeThrough(new DecompressionStream("deflate"));
+      this.cropHu.set(number, new Int16Array(await new Response(inflated).arrayBuffer()));
+    }
+    const hu = this.cropHu.get(number), zoom = Math.ceil(CROP_PIXELS / crop.columns);
+    const colours = [
+      pixel => this.grey(hu[pixel]),
+      pixel => this.grey(hu[size + pixel]),
+      pixel => 128 + 127 * (hu[pixel] - hu[size + pixel]) / scales.residual_hu,
+    ];
+    place.querySelectorAll("canvas").forEach((canvas, panel) => {
+      paint(canvas, crop, spacingMm, zoom, colours[panel]);
+      if (this.marked) circle(canvas, crop, spacingMm, [finding.index, finding.row, finding.column, finding.diameter_mm]);
+      canvas.onmousemove = event => {
+        const row = clamp(Math.floor(event.offsetY / canvas.clientHeight * crop.rows), 0, crop.rows - 1);
+        const column = clamp(Math.floor(event.offsetX / canvas.clientWidth * crop.columns), 0, crop.columns - 1);
+        const pixel = row * crop.columns + column;
+        this.one(".probe").value =
+          `Row ${crop.top + row}, column ${crop.left + column}: original ${hu[pixel]} HU, denoised ${hu[size + pixel]} HU`;
+      };
+    });
+  }
+
+  setUpScrolling() {
+    const {findings, slice_rsi: rsi, depths_mm: depthsMm} = this.detail, film = this.one(".film");
+    this.slider = this.one("input[type=range]");
+    const highestRsi = rsi.indexOf(Math.max(...rsi.filter(value => value !== null)));
+    this.slider.value = this.frameNearest(findings[0]?.index ?? (highestRsi < 0 ? depthsMm.length >> 1 : highestRsi));
+    this.slider.oninput = () => this.drawSlice();
+    film.onclick = () => film.classList.toggle("enlarged");
+    const scroll = (event, frames) => {
+      const before = this.slider.value;
+      this.slider.valueAsNumber += frames;
+      if (this.slider.value === before) return;  // At either end the page scrolls on.
+      event.preventDefault();
+      this.drawSlice();
+    };
+    film.addEventListener("wheel", event => scroll(event, Math.sign(event.deltaY)), {passive: false});
+    const frames = {ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 10, PageUp: -10};
+    film.onkeydown = event => scroll(event, frames[event.key] ?? 0);
+
+    this.chart = this.one(".chart");
+    if (!this.chart) return;
+    this.cursor = this.chart.appendChild(document.createElementNS(this.chart.namespaceURI, "line"));
+    Object.entries({class: "event", y1: 22, y2: 114}).forEach(pair => this.cursor.setAttribute(...pair));
+    this.chart.onpointerdown = this.chart.onpointermove = event => {
+      if (!event.buttons) return;
+      const {x} = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.chart.getScreenCTM().inverse());
+      this.slider.value = this.frameNearest((x - this.chart.dataset.left) / this.chart.dataset.step - 0.5);
+      this.drawSlice();
+    };
+  }
+
+  frameNearest(index) {
+    const distances = this.detail.film.indices.map(other => Math.abs(other - index));
+    return distances.indexOf(Math.min(...distances));
+  }
+
+  goTo(index) {
+    if (!this.detail.film?.indices.includes(index)) return this.one(".abridged")?.scrollIntoView({block: "center"});
+    this.slider.value = this.frameNearest(index);
+    this.one(".scroller").scrollIntoView({block: "nearest"});
+    this.one(".film").focus({preventScroll: true});
+    this.drawSlice();
+  }
+
+  async drawSlice() {
+    const {film, findings, slice_rsi: rsi, depths_mm: depthsMm, spacing_mm: spacingMm} = this.detail;
+    const frame = this.slider.valueAsNumber, index = film.indices[frame], size = film.rows * film.columns;
+    const tiles = await createImageBitmap(new Blob([bytesOf(film.frames[frame])], {type: "image/jpeg"}));
+    if (frame !== this.slider.valueAsNumber) return;  // The reader has scrolled on.
+    const context = new OffscreenCanvas(tiles.width, tiles.height).getContext("2d", {willReadFrequently: true});
+    context.drawImage(tiles, 0, 0);
+    const rgba = context.getImageData(0, 0, tiles.width, tiles.height).data;
+    const level = (tile, pixel) => rgba[4 * (tile * size + pixel)];
+    const greys = Uint8ClampedArray.from(HU_OF_LEVEL, hu => this.grey(hu));
+    const colours = [
+      pixel => greys[level(0, pixel)],
+      pixel => greys[level(1, pixel)],
+      pixel => level(2, pixel),
+      pixel => {
+        const heat = level(3, pixel) / 255, cover = Math.min(1, 2 * heat), under = (1 - cover) * 0.5 * greys[level(1, pixel)];
+        return [under + 255 * cover, under + 255 * heat * heat, under];
+      },
+    ];
+    this.all(".film canvas").forEach((canvas, panel) => {
+      paint(canvas, film, spacingMm, Math.ceil(CROP_PIXELS / film.columns), colours[panel]);
+      if (this.marked) findings.forEach(({spots}, number) => {
+        for (const spot of spots) if (spot[0] === index) circle(canvas, film, spacingMm, spot, number + 1);
+      });
+    });
+    const rsiText = rsi[index] == null ? "" : `, RSI ${rsi[index].toFixed(3)}`;
+    this.one(".where").value = `Slice ${index + 1} of ${depthsMm.length}, at ${depthsMm[index]} mm${rsiText}`;
+    if (!this.chart) return;
+    const x = Number(this.chart.dataset.left) + (index + 0.5) * this.chart.dataset.step;
+    for (const end of ["x1", "x2"]) this.cursor.setAttribute(end, x);
+  }
+}
+
+const observer = new IntersectionObserver(entries => {
+  for (const {target, isIntersecting} of entries) {
+    if (!isIntersecting) continue;
+    observer.unobserve(target);
+    new SeriesView(target);
+  }
+}, {rootMargin: "1000px"});
+document.querySelectorAll(".series > .detail").forEach(({parentElement: section}, number) => {
+  if (number < DRAWN_AT_ONCE) new SeriesView(section);
+  else observer.observe(section);
+});
