@@ -8,10 +8,14 @@ import argparse
 import importlib
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from quietct import __version__
+from quietct.cli._options import UsageError, add_job_options, settings_from
 from quietct.errors import QuietCTError
+from quietct.job.privacy import printable
+
+__all__ = ["add_job_options", "exit_status_of", "main", "settings_from"]
 
 _FIRST_IN_HELP = ("demo", "run", "audit", "monitor", "simulate")
 _INTERRUPTED = 130
@@ -32,11 +36,16 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status. Wrong usage raises SystemExit(2), as argparse does."""
     arguments = build_parser().parse_args(argv)
+    return exit_status_of(lambda: arguments.run(arguments))
+
+
+def exit_status_of(command: Callable[[], int]) -> int:
+    """What a user can act on becomes one line, not a traceback."""
     try:
-        return arguments.run(arguments)
+        return command()
     except (QuietCTError, OSError) as error:
-        print(f"quietct: {error}", file=sys.stderr)
-        return 1
+        print(f"quietct: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         print("quietct: interrupted", file=sys.stderr)
         return _INTERRUPTED
