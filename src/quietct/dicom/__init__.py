@@ -5,6 +5,7 @@ from quietct.dicom.facts import Facts
 from quietct.dicom.inventory import find_series
 from quietct.dicom.loading import load_volume
 from quietct.dicom.options import OUTPUTS, OutputOptions, Provenance
+from quietct.dicom.rules import NothingSelected
 from quietct.dicom.series import IgnoredFile, Inventory, LeftOut, Series
 from quietct.dicom.slices import SliceSource
 from quietct.dicom.writing import write_results, write_simulated
@@ -15,6 +16,7 @@ __all__ = [
     "IgnoredFile",
     "Inventory",
     "LeftOut",
+    "NothingSelected",
     "OutputOptions",
     "Provenance",
     "Series",

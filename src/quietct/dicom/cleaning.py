@@ -1,4 +1,4 @@
-"""Carries a source's attributes over: private ones go, and values that an archive could reject are mended or emptied."""
+"""Carries a source's attributes over: private ones go, and what an archive could reject is mended or emptied."""
 
 import math
 import re

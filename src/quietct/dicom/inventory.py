@@ -13,7 +13,7 @@ from quietct.dicom.decoding import pixel_digest, reopen
 from quietct.dicom.duplicates import split_off_copies
 from quietct.dicom.facts import Facts, read_facts
 from quietct.dicom.files import UnreadableError
-from quietct.dicom.rules import Rules
+from quietct.dicom.rules import NothingSelected, Rules
 from quietct.dicom.scanning import Group, Scan
 from quietct.dicom.selection import untested_uses
 from quietct.dicom.series import IgnoredFile, Inventory, LeftOut, Series
@@ -47,14 +47,14 @@ def find_series(
         for path in _walk(root, excluded, scan):
             scan.add(path)
     adopt_strays(scan)
-    inventory = Inventory(ignored=scan.ignored)
+    inventory = Inventory(ignored=scan.ignored, identifiers=frozenset(scan.identifiers))
     taken: dict[str, Series] = {}
     for group in scan.groups.values():
         _add_group(inventory, group, scan.rules, taken)
     inventory.left_out += [LeftOut("failed", f"{p.name} {cause}", Facts(), (p,)) for p, cause in scan.strays.items()]
     reasons = [each.reason for each in inventory.left_out if each.status == "failed" or each.reason == _NOT_SELECTED]
     if not inventory.series and set(reasons) == {_NOT_SELECTED}:
-        raise QuietCTError(f"{rules}: the selection rules match none of the {len(reasons)} CT series")
+        raise NothingSelected(f"{rules}: the selection rules match none of the {len(reasons)} CT series")
     return inventory
 
 

@@ -29,7 +29,6 @@ def multiframe_header(derivation: Derivation, series_uid: str, dimensions: Seque
     )
     return {
         **EQUIPMENT,
-        **derivation.anatomy,
         **attributes(
             FrameOfReferenceUID=series.frame_of_reference_uid,
             PositionReferenceIndicator=None,

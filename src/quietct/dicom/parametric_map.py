@@ -21,6 +21,7 @@ MOST_INSTANCE_BYTES = 2**31 - 2**27
 """A longer map is divided: many archives stop at 2 GB, and the format itself at 4."""
 _WINDOW_HU = 30
 _IMAGE_TYPE = ("DERIVED", "PRIMARY", "VOLUME", "QUANTITY")
+_ANY_REGION = code("38266002", "SCT", "Entire body")
 _SUBTRACTION = code("113062", "DCM", "Pixel by pixel subtraction")
 
 
@@ -62,6 +63,7 @@ def _describe(derivation: Derivation) -> Encoded:
     mapping["RealWorldValueFirstValueMapped"].VR = mapping["RealWorldValueLastValueMapped"].VR = "US"
     width = _WINDOW_HU / STEP_HU
     shared = shared_geometry(derivation.source) | attributes(
+        FrameAnatomySequence=[attributes(AnatomicRegionSequence=_ANY_REGION, FrameLaterality="U")],
         RealWorldValueMappingSequence=[encode(mapping)],
         PixelValueTransformationSequence=[attributes(RescaleSlope=1, RescaleIntercept=0, RescaleType="US")],
         FrameVOILUTSequence=[attributes(WindowCenter=width / 2, WindowWidth=width)],

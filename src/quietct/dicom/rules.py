@@ -24,6 +24,10 @@ _NUMERIC_VRS = ("DS", "IS", "US", "UL")
 _TEXT_VRS = ("AE", "AS", "CS", "DA", "DT", "LO", "LT", "PN", "SH", "ST", "TM", "UC", "UI", "UT")
 
 
+class NothingSelected(QuietCTError):
+    """There are CT series, but the rules match none of them."""
+
+
 @dataclass(frozen=True)
 class Rules:
     selections: list[dict[str, Any]]

@@ -53,6 +53,7 @@ class Scan:
     ignored: list[IgnoredFile] = field(default_factory=list)
     strays: dict[Path, str] = field(default_factory=dict)
     """Files too damaged to name their series, with what is wrong."""
+    identifiers: set[str] = field(default_factory=set)
 
     def add(self, path: Path) -> None:
         try:
@@ -68,6 +69,7 @@ class Scan:
 
     def _add_dicom(self, path: Path, file: DicomFile) -> None:
         header, sop_class = file.header, sop_class_of(file)
+        self.identifiers.update(filter(None, map(header.text, ("PatientName", "PatientID", "PatientBirthDate"))))
         if sop_class == MediaStorageDirectoryStorage or "FileSetID" in header:
             self.ignored.append(IgnoredFile(path, "a DICOMDIR: an index, not an image", is_dicom=True))
             return

@@ -89,3 +89,5 @@ class Inventory:
     series: list[Series] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     ignored: list[IgnoredFile] = field(default_factory=list)
+    identifiers: frozenset[str] = field(default=frozenset(), repr=False)
+    """Every patient's name, ID and birth date that was seen, so that they can be masked in file names."""
