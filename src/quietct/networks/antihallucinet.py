@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from quietct.networks.network import Network
 from quietct.networks.unet import compress, enlarge, pad_to_multiple, plain_unet, residual_unet, zero_head
 
 
-class AntiHalluciNet(nn.Module):
+class AntiHalluciNet(Network):
     """Sees the residual in units of its local amplitude, so that one network serves every noise level.
 
     With `gated`, one output says whether there is structure and the other what it would be; the prediction is their
@@ -18,6 +19,7 @@ class AntiHalluciNet(nn.Module):
 
     def __init__(
         self,
+        *,
         channels: Sequence[int] = (32, 48, 64),
         middle_channels: int = 64,
         middle_blocks: int = 1,
@@ -50,4 +52,4 @@ class AntiHalluciNet(nn.Module):
     def forward(self, residual_hu: Tensor) -> Tensor:
         structure, log_odds = self.estimate(residual_hu)
         # A steep gate, as the paper's L1 loss would learn: what is probably noise gives nothing.
-        return structure * torch.sigmoid(3 * log_odds - 1.5) if self.gated else structure
+        return structure * torch.sigmoid(3 * log_odds + 1.5) if self.gated else structure

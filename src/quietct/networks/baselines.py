@@ -15,7 +15,7 @@ class RedCNN(Denoiser):
     The last ReLU is left out, since HU can be negative.
     """
 
-    def __init__(self, channels: int = 96, strength: float = 0.75, cutoff_per_mm: float = 0.0) -> None:
+    def __init__(self, *, channels: int = 96, strength: float = 0.75, cutoff_per_mm: float = 0.0) -> None:
         super().__init__(strength, cutoff_per_mm)
         self.encode = nn.ModuleList(nn.Conv2d(inputs, channels, 5) for inputs in [1] + 4 * [channels])
         self.decode = nn.ModuleList(nn.ConvTranspose2d(channels, outputs, 5) for outputs in 4 * [channels] + [1])
@@ -55,9 +55,11 @@ class CTformer(Denoiser):
     # Each unfolding's kernel, dilation and stride, and the side of the map that it is applied to.
     STAGES = ((7, 1, 2, 64), (3, 2, 1, 29), (3, 1, 1, 25))
 
-    def __init__(self, width: int = 64, strength: float = 0.75, cutoff_per_mm: float = 0.0) -> None:
+    def __init__(self, *, width: int = 64, strength: float = 0.75, cutoff_per_mm: float = 0.0) -> None:
         super().__init__(strength, cutoff_per_mm)
-        self.encode = nn.ModuleList([_Attention(49, width), _Attention(9 * width, width), _Attention(9 * width, width, 8)])
+        self.encode = nn.ModuleList(
+            [_Attention(49, width), _Attention(9 * width, width), _Attention(9 * width, width, 8)]
+        )
         self.position = nn.Parameter(0.02 * torch.randn(1, 23 * 23, 9 * width))
         self.expand = nn.ModuleList(nn.Linear(width, outputs) for outputs in (49, 9 * width, 9 * width))
         self.decode = nn.ModuleList([_Attention(width, width), _Attention(width, width)])

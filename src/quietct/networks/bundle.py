@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import pickle
 from functools import lru_cache
 from importlib import resources
 from pathlib import Path
@@ -50,32 +49,42 @@ def _build(config_path: Path, expected: type[nn.Module]) -> nn.Module:
     return network
 
 
-def read_network(bundle: Path, expected: type[nn.Module] = nn.Module) -> tuple[nn.Module, str]:
-    """The network in float32 with its weights, and their SHA-256."""
-    network, path = _build(bundle / "configs" / "inference.json", expected), bundle / "models" / "model.pt"
+def read_network(bundle: Path, expected: type[nn.Module] = nn.Module) -> nn.Module:
+    """The bundle's network in float32, with its weights."""
+    network = _build(bundle / "configs" / "inference.json", expected)
+    load_weights(network, bundle / "models" / "model.pt")
+    return network
+
+
+def load_weights(network: nn.Module, path: Path) -> str:
+    """Returns the file's SHA-256."""
     try:
         content = path.read_bytes()
         weights = torch.load(io.BytesIO(content), "cpu", weights_only=True)
-    except (OSError, RuntimeError, ValueError, EOFError, KeyError, IndexError, pickle.UnpicklingError) as error:
+    except Exception as error:  # A damaged pickle can raise anything.
         raise QuietCTError(f"{path}: cannot be read as plain weights ({type(error).__name__})") from error
     try:
-        network.load_state_dict(weights)
-    except (RuntimeError, TypeError) as error:
-        raise QuietCTError(f"{path}: the weights do not match the network in configs/inference.json") from error
-    return network.eval(), hashlib.sha256(content).hexdigest()
+        network.eval().load_state_dict(weights)
+    except (RuntimeError, TypeError, AttributeError) as error:
+        raise QuietCTError(f"{path}: the weights do not match the config's network_def") from error
+    return hashlib.sha256(content).hexdigest()
 
 
-@lru_cache(maxsize=8)
-def _load(bundle: Path, device: str | None, expected: type[nn.Module], stamps: tuple[int, ...]) -> Model:
-    """`stamps` only keys the cache, so that a retrained bundle is read again."""
-    chosen = choose_device(device)
-    network, weights_sha256 = read_network(bundle, expected)
+def model_of(network: nn.Module, bundle: Path, device: str | None) -> Model:
+    """Gives a network that is already built the bundle's weights."""
+    chosen, weights_sha256 = choose_device(device), load_weights(network, bundle / "models" / "model.pt")
     metadata_path = bundle / "configs" / "metadata.json"
     try:
         version = str(json.loads(metadata_path.read_bytes())["version"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise QuietCTError(f"{metadata_path}: holds no version ({error!r})") from error
     return Model(network, version, weights_sha256, chosen)
+
+
+@lru_cache(maxsize=8)
+def _load(bundle: Path, device: str | None, expected: type[nn.Module], stamps: tuple[int, ...]) -> Model:
+    """`stamps` only keys the cache, so that a retrained bundle is read again."""
+    return model_of(_build(bundle / "configs" / "inference.json", expected), bundle, device)
 
 
 def _stamps(bundle: Path) -> tuple[int, ...]:

@@ -3,7 +3,9 @@
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from quietct.networks.network import Network
 
 
 def _low_cosines(length: int, spacing_mm: Tensor, highest_per_mm: float) -> tuple[Tensor, Tensor]:
@@ -24,7 +26,7 @@ def low_frequencies(images: Tensor, spacing_mm: Tensor, cutoff_per_mm: float) ->
     return down.t() @ ((down @ images @ across.t()) * torch.exp(-squared * squared)) @ across
 
 
-class Denoiser(nn.Module):
+class Denoiser(Network):
     """Subclasses predict the noise. CT noise has little power below the cutoff, where lesions have most of theirs."""
 
     def __init__(self, strength: float, cutoff_per_mm: float) -> None:

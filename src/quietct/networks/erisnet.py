@@ -26,10 +26,11 @@ class ErisNet(Denoiser):
 
     def __init__(
         self,
-        encoder_channels: Sequence[int] = (48, 80),
+        *,
+        encoder_channels: Sequence[int] = (48, 64, 96),
         middle_channels: int = 128,
         decoder_channels: Sequence[int] | None = None,
-        middle_blocks: int = 2,
+        middle_blocks: int = 1,
         dncnn_blocks: int = 0,
         dropout: float = 0.0,
         residual: bool = True,

@@ -45,7 +45,10 @@ class PlainLevel(nn.Module):
     def __init__(self, inputs: int, encoder: int, decoder: int, inner: nn.Module, inner_channels: int) -> None:
         super().__init__()
         self.encode, self.inner = double_conv(inputs, encoder), inner
-        self.up, self.decode = nn.ConvTranspose2d(inner_channels, decoder, 2, 2), double_conv(encoder + decoder, decoder)
+        self.up, self.decode = (
+            nn.ConvTranspose2d(inner_channels, decoder, 2, 2),
+            double_conv(encoder + decoder, decoder),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         skip = self.encode(x)

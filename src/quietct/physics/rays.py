@@ -34,7 +34,9 @@ class Rays:
         steps_mm = np.linspace(-reach_mm, reach_mm, _BINS)
         across, along = steps_mm[:, None], steps_mm[None]
         cos, sin = np.cos(_ANGLES)[:, None, None], np.sin(_ANGLES)[:, None, None]
-        grid = np.stack([(across * cos - along * sin) / half_width_mm, (across * sin + along * cos) / half_height_mm], -1)
+        grid = np.stack(
+            [(across * cos - along * sin) / half_width_mm, (across * sin + along * cos) / half_height_mm], -1
+        )
         samples = F.grid_sample(coarse, torch.from_numpy(grid).float().view(1, -1, _BINS, 2), align_corners=False)
         attenuation = samples.sum(-1).view(DIRECTIONS, _BINS).numpy() * np.float32(steps_mm[1] - steps_mm[0])
         return cls(attenuation, hu.shape, spacing_mm, reach_mm)

@@ -58,7 +58,9 @@ def fit_kernel(slices: list[Image]) -> Kernel:
         return np.append(np.diff(np.log(expected / (measured + 1e-6))), 0.03 * (logs[1] - np.log(2.5)))
 
     bounds = np.log([0.07, 1.5]), np.log([1.2, 5])
-    cutoff, steepness = np.exp(optimize.least_squares(mismatch, np.log([0.3, 2.5]), "3-point", bounds, diff_step=0.01).x)
+    cutoff, steepness = np.exp(
+        optimize.least_squares(mismatch, np.log([0.3, 2.5]), "3-point", bounds, diff_step=0.01).x
+    )
     return Kernel(float(cutoff), 1.0, float(steepness))
 
 

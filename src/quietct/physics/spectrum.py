@@ -32,7 +32,7 @@ class Kernel:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Kernel":
         """From smooth head kernels on fine pixels to edge-enhancing lung kernels on coarse ones."""
-        cutoff = float(np.exp(rng.triangular(np.log(0.09), np.log(0.33), np.log(0.85))))
+        cutoff = float(np.exp(rng.triangular(np.log(0.09), np.log(0.36), np.log(1.0))))
         return cls(cutoff, rng.triangular(0.4, 1.0, 1.8), rng.uniform(1.6, 4.0), rng.uniform(0, 0.02))
 
     def _aliased_power(self, shape: tuple[int, ...]) -> Image:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor, nn
 
+from quietct.audit.planted_structure import difference_of_gaussians
 from quietct.networks.antihallucinet import AntiHalluciNet
 from quietct.physics.spectrum import Kernel
 from quietct.training.corpus import Split
@@ -21,11 +22,6 @@ from quietct.training.patches import (
 )
 from quietct.training.task import Task
 from quietct.volume import Image
-
-
-def difference_of_gaussians(hu: Image, sigma_pixels: float) -> Image:
-    """The paper's structure. It gives one sigma; with the usual ratio of 1.6 its Table 2 cannot be reached."""
-    return ndimage.gaussian_filter(hu, sigma_pixels) - ndimage.gaussian_filter(hu, 3 * sigma_pixels)
 
 
 def _as_a_denoiser_removes_it(noise: Image, hu: Image, rng: np.random.Generator) -> Image:
@@ -79,7 +75,6 @@ class Auditing(Task):
         error = (estimate - structure) / amplitude
         if not auditor.gated:
             return error.abs().mean()
-        # Outside the region the gate should close; the estimate there counts only as far as it stays open.
-        weight = region + (1 - region) * 0.3 * log_odds.detach().sigmoid()
-        fit = (weight * F.smooth_l1_loss(error, error.new_zeros(()).expand_as(error), reduction="none")).mean()
-        return 4 * fit + F.binary_cross_entropy_with_logits(log_odds, region)
+        # The estimate supposes that there is structure, so it is judged only there; the gate answers for the rest.
+        fit = (region * error.square()).sum((1, 2, 3)) / (region.sum((1, 2, 3)) + 1)
+        return 0.5 * (fit + 0.05).log().mean() + F.binary_cross_entropy_with_logits(log_odds, region)

@@ -1,6 +1,7 @@
 """The scans that a network learns from, split by patient."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from quietct.dicom import find_series, load_volume
+from quietct.dicom import Series, find_series, load_volume
 from quietct.errors import QuietCTError
 from quietct.physics.noise_level import noise_sd_hu
 from quietct.physics.rays import Rays
-from quietct.volume import AIR_HU, Image, Spacing
+from quietct.volume import AIR_HU, Image, Spacing, Volume
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -56,14 +59,31 @@ def split_by_patient(examples: list[Example], validation_fraction: float, held_b
     return Split([e for e in examples if e.patient in kept], [e for e in examples if e.patient not in kept])
 
 
-def read_routine(dataset_dir: str | Path) -> list[Example]:
-    """Every CT slice under a folder."""
-    examples = []
-    for series in find_series(Path(dataset_dir)).series:
-        volume = load_volume(series)
-        for index in range(len(volume)):
-            hu = np.maximum(volume.measured_hu(index), np.float32(AIR_HU))
-            examples.append(Example(series.patient_key, hu, volume.geometry.spacing_mm))
-    if not examples:
+def thinned(count: int, total: int, most_slices: int) -> list[int]:
+    """Evenly spread indices of a series, so that all series together give about `most_slices`: they stay in memory."""
+    kept = min(count, max(1, round(count * most_slices / total)))
+    return [int((step + 0.5) * count / kept) for step in range(kept)]
+
+
+def training_hu(volume: Volume, index: int) -> Image:
+    return np.maximum(volume.measured_hu(index), np.float32(AIR_HU))
+
+
+def usable_series(folder: Path) -> list[Series]:
+    inventory = find_series(folder)
+    for left_out in inventory.left_out:
+        logger.warning("not trained on: %s: %s", left_out.paths[0].parent, left_out.reason)
+    return list(inventory.series)
+
+
+def read_routine(dataset_dir: str | Path, most_slices: int = 4000) -> list[Example]:
+    """The CT slices under a folder."""
+    found, examples = usable_series(Path(dataset_dir)), []
+    if not found:
         raise QuietCTError(f"{dataset_dir}: no CT series to train on")
+    total = sum(map(len, found))
+    for series in found:
+        volume = load_volume(series.subset(thinned(len(series), total, most_slices)))
+        spacing_mm = volume.geometry.spacing_mm
+        examples += [Example(series.patient_key, training_hu(volume, i), spacing_mm) for i in range(len(volume))]
     return examples

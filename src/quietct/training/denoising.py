@@ -131,7 +131,9 @@ class SimulatedDenoising(Denoising):
             distance = distance_from_random_point(self.patch_size, 8, rng, log_uniform(rng, 1, 1.4))
             # From barely visible to plain, against the noise at a lesion's own scale.
             contrast_hu = float(blocks_of(noise).mean(1).std()) * log_uniform(rng, 28, 130) / diameter
-            clean = clean + contrast_hu * float(rng.choice([-1, 1])) * soft_disc(distance, diameter / 2, 0.6 * edge_pixels)
+            clean = clean + contrast_hu * float(rng.choice([-1, 1])) * soft_disc(
+                distance, diameter / 2, 0.6 * edge_pixels
+            )
             core = (distance <= 0.35 * diameter).astype(np.float32)
             core /= core.sum()
         noisy = np.rint(clean + noise)

@@ -61,7 +61,9 @@ def unit_noise(example: Example, cut: Cut, kernel: Kernel, rng: np.random.Genera
         cut.row + corners[:, None], cut.column + corners, rng.triangular(0.2, 0.85, 1.1), rng.uniform(0, 2)
     )
     shape = (cut.size, cut.size)
-    power = kernel.power(shape, variance[:, 1, 1] / variance[:, 1, 1].max())
+    # Rays that graze bone are darker than the coarse projection shows.
+    streaks = variance[:, 1, 1] * np.exp(rng.uniform(0, 0.6) * rng.standard_normal(len(variance), np.float32))
+    power = kernel.power(shape, streaks / streaks.max())
     noise = fft.irfft2(fft.rfft2(rng.standard_normal(shape, np.float32)) * np.sqrt(power), shape)
     spread = np.maximum(1 - np.abs(np.linspace(0, 2, cut.size)[:, None] - np.arange(3)), 0).astype(np.float32)
     noise *= spread @ np.sqrt(variance.mean(0)) @ spread.T

@@ -16,9 +16,12 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.tensorboard import SummaryWriter
 
 from quietct.errors import QuietCTError
+from quietct.networks.bundle import load_weights
+from quietct.networks.network import Network
 from quietct.networks.precision import cpu_has_bfloat16
 from quietct.training.optimizers import Optimizers
 from quietct.training.task import Task
+from quietct.training.trained_bundle import start_bundle
 
 logger = logging.getLogger(__name__)
 
@@ -59,15 +62,16 @@ class _Loss(nn.Module):
 class _Progress:
     step: int = 0
     best_loss: float = float("inf")
+    best: dict[str, Tensor] = field(default_factory=dict)
     teacher: dict[str, Tensor] = field(default_factory=dict)
     """The weights that last refreshed the task, so that a resumed run has the same data."""
 
 
 @dataclass
 class Trainer:
-    """Writes `models/model.pt` under `output_dir`: the running average of the weights that validated best."""
+    """Makes `output_dir` a bundle, whose weights are the running average that validated best."""
 
-    network: nn.Module
+    network: Network
     task: Task
     output_dir: str
     steps: int
@@ -85,13 +89,17 @@ class Trainer:
         on_gpu = torch.cuda.is_available()
         self.device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if on_gpu else "cpu")
         if self.initial_weights:
-            self.network.load_state_dict(torch.load(self.initial_weights, "cpu", weights_only=True))
-        self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            load_weights(self.network, Path(self.initial_weights))
+        self.network.train().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         decay = 1 - 1 / np.clip(self.steps / 50, 1, 500)
         self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
         self.optimizers = Optimizers(self.network, self.optimizer)
         self.checkpoint = Path(self.output_dir) / "checkpoint.pt"
+        if (Path(self.output_dir) / "models" / "model.pt").exists() and not self.checkpoint.exists():
+            raise QuietCTError(f"{self.output_dir}: already holds weights; choose another output_dir")
         self.progress = self._resume() if self.checkpoint.exists() else _Progress()
+        if self.rank == 0:
+            start_bundle(Path(self.output_dir), self.network)
         if "WORLD_SIZE" not in os.environ:
             return self._train(_Loss(self.network, self.task))
         distributed.init_process_group("nccl" if on_gpu else "gloo")
@@ -135,24 +143,36 @@ class Trainer:
         loss = validation_loss(self.average.module, self.task, self.validation_batches, self.batch_size)
         if loss < progress.best_loss:
             progress.best_loss = loss
-            weights = {name: value.cpu().contiguous() for name, value in self.average.module.state_dict().items()}
-            _save(weights, Path(self.output_dir) / "models" / "model.pt")
+            weights = self.average.module.state_dict()
+            progress.best = {name: value.cpu().contiguous().clone() for name, value in weights.items()}
         state = {"network": self.network.state_dict(), "average": self.average.state_dict()}
         optimizers = [part.state_dict() for part in self.optimizers.parts]
-        _save({**state, "optimizers": optimizers, "progress": vars(progress)}, self.checkpoint)
+        _save({**state, "optimizers": optimizers, "progress": vars(progress), "run": self._identity()}, self.checkpoint)
+        self._save_best(progress)
         with SummaryWriter(str(Path(self.output_dir) / "tensorboard")) as board:
             board.add_scalar("loss/training", training_loss, progress.step)
             board.add_scalar("loss/validation", loss, progress.step)
         message = "step %d of %d: training loss %.4f, validation loss %.4f, %.0f%% of the time on data"
         logger.info(message, progress.step, self.steps, training_loss, loss, 100 * data_share)
 
+    def _save_best(self, progress: _Progress) -> None:
+        if self.rank == 0 and progress.best:
+            _save(progress.best, Path(self.output_dir) / "models" / "model.pt")
+
+    def _identity(self) -> list[object]:
+        """What a resumed run must share with its checkpoint. The number of steps may grow."""
+        return [self.network.definition, type(self.task).__name__, self.optimizer, self.learning_rate, self.seed]
+
     def _resume(self) -> _Progress:
-        saved = torch.load(self.checkpoint, self.device, weights_only=True)
+        saved = torch.load(self.checkpoint, "cpu", weights_only=True)
+        if saved["run"] != self._identity():
+            raise QuietCTError(f"{self.checkpoint}: belongs to a run with other settings; choose another output_dir")
         self.network.load_state_dict(saved["network"])
         self.average.load_state_dict(saved["average"])
         for part, state in zip(self.optimizers.parts, saved["optimizers"], strict=True):
             part.load_state_dict(state)
         progress = _Progress(**saved["progress"])
+        self._save_best(progress)
         if progress.teacher:
             teacher = copy.deepcopy(self.network)
             teacher.load_state_dict(progress.teacher)
