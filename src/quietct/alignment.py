@@ -35,7 +35,7 @@ def other_content(a: Volume, b: Volume, index: int) -> str | None:
     own_error = (first - second).var()
     for neighbour in (index - 1, index + 1):
         if 0 <= neighbour < len(a):
-            other = block_means(np.maximum(a.measured_hu(neighbour), AIR_HU))
+            other = block_means(_filled(a, neighbour))
             if (other - second).var() < _BETTER_MATCH * own_error:
                 return OTHER_SLICE
     first, second = _edges(first), _edges(second)
@@ -45,15 +45,21 @@ def other_content(a: Volume, b: Volume, index: int) -> str | None:
 
 
 def _comparable(a: Volume, b: Volume, index: int) -> tuple[Image, Image]:
-    """Both slices, with no value outside the other's range if that makes them more alike, as it does after clipping."""
-    first, second = np.maximum(a.measured_hu(index), AIR_HU), np.maximum(b.measured_hu(index), AIR_HU)
-    measured = second if b.padding is None else second[~b.padding[index]]
-    if measured.size and measured.min() < measured.max():
-        clipped = np.clip(first, measured.min(), measured.max())
-        filled = np.maximum(second, measured.min())
-        if _correlation(clipped[::4, ::4], filled[::4, ::4]) >= _correlation(first[::4, ::4], second[::4, ::4]):
-            return clipped, filled
-    return first, second
+    """Both slices. The first is cut to the second's range if that makes them more alike, as it does after clipping."""
+    first, second = _filled(a, index), _filled(b, index)
+    clipped, sparse = np.clip(first, second.min(), second.max()), np.s_[::4, ::4]
+    helps = _correlation(clipped[sparse], second[sparse]) > _correlation(first[sparse], second[sparse])
+    return clipped if helps else first, second
+
+
+def _filled(volume: Volume, index: int) -> Image:
+    """With padding at the slice's own level of air, which is not -1000 if its CT numbers are shifted."""
+    hu = np.asarray(volume.hu[index], np.float32)
+    if volume.padding is None:
+        return hu
+    padding = volume.padding[index]
+    measured = hu[::4, ::4][~padding[::4, ::4]]
+    return np.where(padding, np.float32(np.quantile(measured, 0.05) if measured.size else AIR_HU), hu)
 
 
 def _shift(a: Volume, b: Volume, index: int) -> str | None:
@@ -62,10 +68,10 @@ def _shift(a: Volume, b: Volume, index: int) -> str | None:
         return None
     match = fft.irfft2(fft.rfft2(second) * fft.rfft2(first).conj(), first.shape)
     peak = np.array(np.unravel_index(match.argmax(), match.shape))
-    if match.max() < 0.4 * np.linalg.norm(first) * np.linalg.norm(second):
+    if match.max() < 0.6 * np.linalg.norm(first) * np.linalg.norm(second):
         return None  # Nothing in common to measure a shift by.
     whole_pixels = np.minimum(peak, first.shape - peak)
-    pixels = float(np.hypot(*whole_pixels)) if whole_pixels.any() else _small_displacement(first, second)
+    pixels = float(np.hypot(*whole_pixels)) if whole_pixels.max() > 1 else _small_displacement(first, second)
     if pixels <= _SHIFT_LIMIT_PIXELS:
         return None
     return f"The pixels are shifted by about {pixels:.1f} pixels, though the headers give one grid."

@@ -1,60 +1,65 @@
 """Tells from the noise whether one image was made from the other.
 
 A denoised slice holds less noise than its original, but none of its own. So, in flat tissue, the original regressed on
-it has a slope of 1 or more. Another scan of the same anatomy has its own noise, and a slope near 0.
+it has a slope of 1 or more. Another scan of the same anatomy has its own noise, and a slope near 0. Denoising that
+other scan does not hide it, since the slowest noise survives any denoiser.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from quietct.physics.noise_level import blocks_of
 from quietct.volume import Image, Mask
 
-# Cosines of 0.09 to 0.18 cycles a pixel. Slower ones hold anatomy; a median or box filter inverts faster ones.
-_BAND = np.array([(0, 2), (2, 0), (1, 1), (1, 2), (2, 1), (2, 2)]).T
+_ORDER = np.hypot(*np.indices((8, 8))).ravel()
+_BANDS = np.array([(low < _ORDER) & (high > _ORDER) for low, high in ((0.5, 1.5), (1.5, 2.5), (2.5, 3.7), (3.7, 5.5))])
+"""(band, cosine of a block), slowest first."""
+_LEAST_SLOPES = np.array([0.7, 0.55, -np.inf, -np.inf])
 _ROUNDING_SD_HU = 0.6  # Below this, a band may hold nothing but the rounding of stored values.
-_LEAST_SLOPE = 0.7
-_ENOUGH_CORRELATION = 0.7  # Sharpening lowers the slope, but not this.
-_STANDARD_ERRORS = 4
+# Sharpening and median filters lower the slope too, but then some band follows the original closely, or inverts it.
+_FOLLOWING_CORRELATION, _INVERTING_CORRELATION = 0.58, -0.3
 
 
 @dataclass(frozen=True)
 class SharedNoise:
-    """Sums of products of the two images' noise. They add up over slices."""
+    """By band: a count, and the sums of original squared, denoised squared and their product. Slices add up."""
 
-    count: int = 0
-    original: float = 0.0
-    denoised: float = 0.0
-    both: float = 0.0
+    sums: NDArray[np.float64] = field(default_factory=lambda: np.zeros((4, len(_BANDS))))
 
     @classmethod
     def within(cls, blocks: Mask, original: Image, denoised: Image) -> "SharedNoise":
         if blocks.sum() < 4:
             return cls()
         first, second = (
-            fft.dctn(blocks_of(image)[blocks].reshape(-1, 8, 8), axes=(1, 2), norm="ortho")[:, *_BAND]
+            fft.dctn(blocks_of(image)[blocks].reshape(-1, 8, 8), axes=(1, 2), norm="ortho").reshape(-1, 64)
             for image in (original, denoised)
         )
         # Blocks with a vessel in them would outweigh the rest. Choosing by the regressor does not bias the slope.
-        energy = np.square(second).sum(1)
-        plain = energy <= 3 * np.median(energy)
-        first, second = first[plain].ravel(), second[plain].ravel()
-        return cls(first.size, float(first @ first), float(second @ second), float(first @ second))
+        energy = np.square(second) @ _BANDS[:2].any(0)
+        plain = energy <= 1.5 * np.median(energy)
+        first, second = first[plain], second[plain]
+        products = np.stack([np.ones_like(first), first * first, second * second, first * second])
+        return cls(products.sum(1, dtype=float) @ _BANDS.T)
 
     def __add__(self, other: "SharedNoise") -> "SharedNoise":
-        return SharedNoise(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return SharedNoise(self.sums + other.sums)
 
     @property
-    def is_foreign(self) -> bool:
-        """Whether the denoised image clearly holds noise that the original does not."""
-        if self.denoised <= self.count * _ROUNDING_SD_HU**2:
-            return False
-        if self.both > _ENOUGH_CORRELATION * np.sqrt(self.original * self.denoised):
-            return False
-        slope = self.both / self.denoised
-        standard_error = np.sqrt(max(self.original / self.denoised - slope**2, 0) / self.count)
-        return bool(slope + _STANDARD_ERRORS * standard_error < _LEAST_SLOPE)
+    def denoised_is_noisier(self) -> bool:
+        return bool(self.sums[2].sum() > 1.5 * self.sums[1].sum())
+
+    @property
+    def foreignness(self) -> float:
+        """In standard errors, how sure it is that the denoised image holds noise that the original does not."""
+        count, original, denoised, both = self.sums + 1e-9
+        noisy = (count > 1) & (denoised > count * _ROUNDING_SD_HU**2)
+        correlation, slope = both / np.sqrt(original * denoised), both / denoised
+        chance = 1 / np.sqrt(count)
+        related = (correlation - chance > _FOLLOWING_CORRELATION) | (correlation + chance < _INVERTING_CORRELATION)
+        if (related & noisy).any():
+            return 0.0
+        standard_error = np.sqrt(np.maximum(original / denoised - slope**2, 1e-6)) * chance
+        return float(((_LEAST_SLOPES - slope) / standard_error)[noisy].max(initial=0))

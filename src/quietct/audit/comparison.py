@@ -11,11 +11,11 @@ from quietct.alignment import OTHER_SLICE, misalignment, other_content
 from quietct.audit.acquisition import SharedNoise
 from quietct.audit.result import Audit
 from quietct.audit.series import audit_volumes
-from quietct.audit.values import Calibration, Limit, anatomy_in, flat_levels
+from quietct.audit.values import Calibration, Limit, anatomy_in, flat_blocks, flat_levels
 from quietct.networks.model import Model
 from quietct.pairing import Pairing, PairingError, SliceView, pair_slices, thickness_difference
 from quietct.parallel import Progress, in_parallel
-from quietct.physics.noise_level import noise_sd_hu, uniform_blocks
+from quietct.physics.noise_level import blocks_of, noise_sd_hu, uniform_blocks
 from quietct.volume import Image, Mask, Slices, Volume
 
 _ROUNDING_HU = 1.0  # Another rescale may move a value this far.
@@ -23,6 +23,8 @@ _LEAST_NOISE_HU = 2.0  # A slice with less has nothing to denoise.
 _LEAST_NOISE_REDUCTION = 0.02
 _MOST_UNPAIRED_SHARE = 0.2
 _MOST_RUNS_NAMED = 12
+_ENOUGH_BLOCKS = 16
+_DOUBTFUL, _SURE_OF_A_SERIES, _SURE_OF_A_SLICE = 1.0, 2.5, 5.0  # Standard errors of foreign noise.
 _OTHER_NOISE = (
     "The two series do not share their noise, so they are not one acquisition: this is another scan or phase."
 )
@@ -87,6 +89,10 @@ def _audit_pairs(pairing: Pairing, model: Model, progress: Progress | None) -> A
         return float(np.abs(corrected[index] - pairing.a.hu[index])[~left_out(index)].max(initial=0))
 
     reasons = _whole_series_reasons(pairing.a, surveys, overall, calibrations, clipped_at)
+    if _pooled_noise(surveys).foreignness > _DOUBTFUL:
+        reasons.append(
+            "The noise suggests that these are two acquisitions, but there is too little flat tissue to tell."
+        )
     if reasons and all(change_left_hu(index) <= 2 * _ROUNDING_HU for index in range(len(surveys))):
         audit = audit_volumes(pairing.a, pairing.b, model, progress)
         return replace(audit, verdict="review", reasons=(*reasons, "Otherwise the series are the same."), findings=())
@@ -107,8 +113,12 @@ def _survey(pairing: Pairing, index: int) -> _Survey:
     original, denoised = pairing.a.measured_hu(index), pairing.b.measured_hu(index)
     in_original, in_denoised = (_mask(own, pairing.a, index) for own in pairing.own_padding)
     padding = in_original | in_denoised
-    blocks = uniform_blocks(original)
-    shared_noise = SharedNoise.within(blocks, original, denoised)
+    uniform = uniform_blocks(original)
+    noise_hu = noise_sd_hu(original, uniform) or 0.0
+    flat = flat_blocks(original, padding, noise_hu)
+    flat_tissue = flat & (blocks_of(original).mean(1) > -300)
+    shared_noise = SharedNoise.within(flat_tissue if flat_tissue.sum() >= _ENOUGH_BLOCKS else flat, original, denoised)
+    foreign = shared_noise.foreignness > _SURE_OF_A_SLICE
     measured = denoised[~padding]
     lost_pixels = invented_pixels = 0
     if (in_original != in_denoised).any():
@@ -117,10 +127,10 @@ def _survey(pairing: Pairing, index: int) -> _Survey:
         invented_pixels = anatomy_in(in_original & ~in_denoised, *stored[::-1])
     return _Survey(
         unchanged=bool(np.abs(original - denoised).max() <= _ROUNDING_HU) and not lost_pixels + invented_pixels,
-        noise_hu=noise_sd_hu(original, blocks) or 0.0,
+        noise_hu=noise_hu,
         shared_noise=shared_noise,
-        mismatch=other_content(pairing.a, pairing.b, index) or (_OTHER_NOISE if shared_noise.is_foreign else None),
-        levels=flat_levels(original, denoised, padding),
+        mismatch=other_content(pairing.a, pairing.b, index) or (_OTHER_NOISE if foreign else None),
+        levels=flat_levels(original, denoised, flat),
         range_hu=(float(measured.min()), float(measured.max())) if measured.size else None,
         lost_pixels=lost_pixels,
         invented_pixels=invented_pixels,
@@ -132,13 +142,16 @@ def _not_derived(surveys: list[_Survey]) -> str | None:
         return "The two series are identical, so there is no denoising to audit."
     mismatches = Counter(survey.mismatch for survey in surveys if survey.mismatch)
     cause = mismatches.most_common(1)[0][0] if 2 * mismatches.total() > len(surveys) else None
-    # A slice may be too small to tell by itself. Slices known to be strangers must not condemn the others.
-    pooled = sum((survey.shared_noise for survey in surveys if cause or not survey.mismatch), SharedNoise())
-    if cause is None and pooled.is_foreign:
+    if cause is None and _pooled_noise(surveys).foreignness > (_DOUBTFUL if mismatches else _SURE_OF_A_SERIES):
         cause = _OTHER_NOISE
-    if cause == _OTHER_NOISE and pooled.denoised > 1.5 * pooled.original:
+    if cause == _OTHER_NOISE and sum((survey.shared_noise for survey in surveys), SharedNoise()).denoised_is_noisier:
         return f"{cause} The denoised one is the noisier: were the two given the right way round?"
     return cause
+
+
+def _pooled_noise(surveys: list[_Survey]) -> SharedNoise:
+    """A slice may be too small to tell by itself. Those known to be strangers must not condemn the others."""
+    return sum((survey.shared_noise for survey in surveys if not survey.mismatch), SharedNoise())
 
 
 def _clipping(

@@ -9,24 +9,32 @@ from scipy import ndimage
 from quietct.physics.noise_level import blocks_of
 from quietct.volume import Image, Mask
 
-_FLAT_RELIEF_HU = 40
+_FLAT_RELIEF_HU = 30
 _BIN_HU = 50
 _LEAST_BLOCKS = 6
 _LEAST_SHIFT_HU = 1.5
 _LEAST_SCALING = 0.01
-_LEAST_SCALING_EFFECT_HU = 4
 _SLICE_SHIFT_HU = 5
+_STANDARD_ERRORS = 4
 _ABOVE_AIR_HU = -980
 _LEAST_CLIPPED_PIXELS = 8
 
 
-def flat_levels(original: Image, denoised: Image, padding: Mask) -> Image:
-    """(block, 2): the original's level and the denoised image's change, in blocks where no edge is near."""
-    first, second = blocks_of(original), blocks_of(denoised)
-    means = first.mean(1).reshape(original.shape[0] // 8, original.shape[1] // 8)
-    if not means.size:
+def flat_blocks(hu: Image, padding: Mask, noise_hu: float) -> Mask:
+    """Blocks with no edge near, so that smoothing leaves their mean alone."""
+    relief = ndimage.morphological_gradient(_block_means(hu), size=3).ravel()
+    return (relief < _FLAT_RELIEF_HU + noise_hu / 2) & ~blocks_of(padding).any(1)
+
+
+def _block_means(hu: Image) -> Image:
+    return blocks_of(hu).mean(1).reshape(hu.shape[0] // 8, hu.shape[1] // 8)
+
+
+def flat_levels(original: Image, denoised: Image, flat: Mask) -> Image:
+    """(block, 2): the original's level, and the denoised image's change."""
+    if not flat.any():
         return np.empty((0, 2), np.float32)
-    flat = (ndimage.morphological_gradient(means, size=3) < _FLAT_RELIEF_HU).ravel() & ~blocks_of(padding).any(1)
+    first, second, means = blocks_of(original), blocks_of(denoised), _block_means(original)
     # Noise that is cut off at the end of the scale, as air's often is, has a biased mean.
     uncut = flat & (first.min(1) > first.min()) & (second.min(1) > second.min()) & (second.max(1) < second.max())
     chosen = np.flatnonzero(uncut if uncut.sum() >= _LEAST_BLOCKS else flat)
@@ -49,15 +57,16 @@ class Calibration:
         if len(level_hu) < _LEAST_BLOCKS:
             return cls()
         scaling = _scaling(level_hu, change_hu)
-        shift_hu = _typical_shift_hu(level_hu, change_hu - scaling * level_hu)
-        return cls(1 + scaling, shift_hu if scaling or abs(shift_hu) >= _LEAST_SHIFT_HU else 0.0)
+        shift_hu, doubt_hu = _typical_shift_hu(level_hu, change_hu - scaling * level_hu)
+        return cls(1 + scaling, shift_hu if scaling or abs(shift_hu) >= max(_LEAST_SHIFT_HU, doubt_hu) else 0.0)
 
     def for_slice(self, levels: Image) -> "Calibration":
         """This calibration, or another if that slice alone is shifted."""
         if len(levels) < 3 * _LEAST_BLOCKS:
             return self
-        shift_hu = _typical_shift_hu(levels[:, 0], levels[:, 1] - (self.gain - 1) * levels[:, 0])
-        return Calibration(self.gain, shift_hu) if abs(shift_hu - self.shift_hu) > _SLICE_SHIFT_HU else self
+        shift_hu, doubt_hu = _typical_shift_hu(levels[:, 0], levels[:, 1] - (self.gain - 1) * levels[:, 0])
+        apart = abs(shift_hu - self.shift_hu) > _SLICE_SHIFT_HU + doubt_hu
+        return Calibration(self.gain, shift_hu) if apart else self
 
     def undo(self, hu: Image) -> Image:
         return (hu - np.float32(self.shift_hu)) / np.float32(self.gain)
@@ -72,9 +81,16 @@ class Calibration:
         return f"The denoised series has a global HU shift of {self.shift_hu:+.1f} HU." if self.shift_hu else None
 
 
-def _typical_shift_hu(level_hu: Image, change_hu: Image) -> float:
+def _median_and_doubt(values: Image) -> tuple[float, float]:
+    """The median, and how far chance might have moved it."""
+    median = np.median(values)
+    standard_error = 1.86 * np.median(np.abs(values - median)) / np.sqrt(len(values))
+    return float(median), float(_STANDARD_ERRORS * standard_error)
+
+
+def _typical_shift_hu(level_hu: Image, change_hu: Image) -> tuple[float, float]:
     tissue = level_hu > -300
-    return float(np.median(change_hu[tissue] if tissue.sum() >= _LEAST_BLOCKS else change_hu))
+    return _median_and_doubt(change_hu[tissue] if tissue.sum() >= _LEAST_BLOCKS else change_hu)
 
 
 def _scaling(level_hu: Image, change_hu: Image) -> float:
@@ -83,15 +99,17 @@ def _scaling(level_hu: Image, change_hu: Image) -> float:
     filled = [bins == value for value, count in zip(*np.unique(bins, return_counts=True), strict=True) if count >= 4]
     if len(filled) < 2:
         return 0.0
-    levels, changes = np.array([(np.median(level_hu[inside]), np.median(change_hu[inside])) for inside in filled]).T
+    levels = np.array([np.median(level_hu[inside]) for inside in filled])
+    changes, doubts = np.array([_median_and_doubt(change_hu[inside]) for inside in filled]).T
     weights = np.sqrt([min(inside.sum(), 100) for inside in filled])
     low, high = np.triu_indices(len(levels), 1)
     slopes = (changes[high] - changes[low]) / (levels[high] - levels[low])
-    misfits = np.abs(changes - changes[low, None] - slopes[:, None] * (levels - levels[low, None]))
-    agreeing = misfits[np.argmin(np.minimum(misfits, 3) @ weights)] < 3
-    scaling = float(np.polyfit(levels[agreeing], changes[agreeing], 1, w=weights[agreeing])[0])
-    clear = abs(scaling) >= _LEAST_SCALING and abs(scaling) * np.ptp(levels[agreeing]) >= _LEAST_SCALING_EFFECT_HU
-    return scaling if clear and scaling > -0.9 else 0.0
+    misfits = np.abs(changes - changes[low, None] - slopes[:, None] * (levels - levels[low, None])) / (2 + doubts)
+    agreeing = misfits[np.argmin(np.minimum(misfits, 1) @ weights)] < 1
+    levels, changes, doubts = levels[agreeing], changes[agreeing], doubts[agreeing] + _LEAST_SHIFT_HU
+    (scaling, _), squared_doubts = np.polyfit(levels, changes, 1, w=1 / doubts, cov="unscaled")
+    clear = abs(scaling) >= max(_LEAST_SCALING, np.sqrt(squared_doubts[0, 0]))
+    return float(scaling) if clear and scaling > -0.9 else 0.0
 
 
 @dataclass(frozen=True)
