@@ -53,8 +53,8 @@ def denoise(
 ) -> Result:
     """Denoises a slice or a volume in HU, and audits the result.
 
-    Give `spacing_mm`, one number an axis, for an array of (slice, row, column) or (row, column); or the `affine` to RAS,
-    as nibabel and MONAI keep it, for a volume in any axis order.
+    Give `spacing_mm`, one number an axis, for an array of (slice, row, column) or (row, column); or the `affine` to
+    RAS, as nibabel and MONAI keep it, for a volume in any axis order.
     """
     array = np.asarray(hu)
     grid = _grid(array.shape, spacing_mm, affine)

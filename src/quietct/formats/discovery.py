@@ -1,5 +1,6 @@
 """Sorts the files of a folder tree into scans, what is left out, and what is ignored."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,11 +58,20 @@ def discover(
 
 
 def find_scans(path: Path, *, accept_denoised: bool = False) -> list[Scan]:
-    """The DICOM CT series and the NIfTI and NRRD files in a folder tree, or one file. No pixels are read."""
+    """The DICOM CT series and the NIfTI and NRRD files in a folder tree, or one file. No pixels are read.
+
+    Files that share a name, as in case1/ct.nii and case2/ct.nii, are named by their whole relative path.
+    """
     contents = discover(Path(path), accept_denoised=accept_denoised)
     for item in contents.left_out:
         if item.status == "failed" or not contents.scans:
             raise QuietCTError(f"{path}: {item.reason}")
     if not contents.scans:
         raise QuietCTError(f"{path}: holds no CT series, NIfTI file or NRRD file")
-    return contents.scans
+    names = Counter(scan.name.casefold() for scan in contents.scans if isinstance(scan, ImageFile))
+    return [
+        ImageFile(scan.path, "_".join(scan.path.relative_to(contents.root).parts).replace(".", "_"))
+        if isinstance(scan, ImageFile) and names[scan.name.casefold()] > 1
+        else scan
+        for scan in contents.scans
+    ]

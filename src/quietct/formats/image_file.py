@@ -45,8 +45,8 @@ def _format_of(path: Path) -> ModuleType:
 class ImageFile(Scan):
     """Reads only the header until `load`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path, self._name = Path(path), name
         with self._reading():
             header = _format_of(self.path).read_header(self.path)
             shape = (*map(int, header.shape), 1)
@@ -78,7 +78,7 @@ class ImageFile(Scan):
 
     @property
     def name(self) -> str:
-        return self.path.name[: -len(image_suffix(self.path) or "")]
+        return self._name or self.path.name[: -len(image_suffix(self.path) or "")]
 
     @cached_property
     def key(self) -> str:  # type: ignore[override]

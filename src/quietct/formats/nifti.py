@@ -1,10 +1,13 @@
 """NIfTI-1 and NIfTI-2."""
 
+import gzip
 import io
 from pathlib import Path
+from typing import cast
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 
 from quietct.formats.grid import RAS_TO_LPS, Affine
 from quietct.formats.header import Header
@@ -14,7 +17,7 @@ _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # By the standard's codes for metres and m
 
 
 def _open(path: Path) -> nibabel.Nifti1Image:
-    return nibabel.load(path, mmap=False, keep_file_open=True)  # type: ignore[return-value]
+    return cast(nibabel.Nifti1Image, nibabel.load(path))
 
 
 def read_header(path: Path) -> Header:
@@ -25,9 +28,12 @@ def read_header(path: Path) -> Header:
 
 
 def read_planes(path: Path, shape: tuple[int, ...]) -> SliceStack:
-    voxels, planes = _open(path).dataobj, SliceStack(shape[::-1])
-    for index in range(shape[2]):
-        planes[index] = (voxels[:, :, index] if voxels.ndim > 2 else voxels[:]).reshape(shape[:2]).T
+    stored, planes = cast(ArrayProxy, _open(path).dataobj), SliceStack(shape[::-1])
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        voxels = ArrayProxy(file, (shape, stored.dtype, stored.offset, stored.slope, stored.inter), mmap=False)
+        for index in range(shape[2]):
+            planes[index] = voxels[:, :, index].T
+        file.read(1)  # gzip compares its checksum only on reaching the end.
     return planes
 
 
