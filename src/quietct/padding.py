@@ -8,7 +8,7 @@ _NEVER_AIR_HU = -1500.0
 """Below any noisy air. Lossy compression smears a fill value, so such fill is found by threshold."""
 _DENSEST_USUAL_FILL_HU = -1020.0
 _DENSEST_12_BIT_HU = 3071.0
-_LEAST_FILL_SHARE = 0.005
+_LEAST_FILL_SHARE = 0.001
 _CIRCLE_MISMATCH_SHARE = 0.02
 
 

@@ -51,7 +51,7 @@ def write_ct(folder: Path, derivation: Derivation, volume: Volume, processing: P
 
     digests = list(in_parallel(lambda index: hashlib.sha256(stored(index).data).hexdigest(), range(len(slices))))
     series_uid = derivation.series_uid("ct", (processing.title, digests, [source.pixels for source in slices]))
-    shared = derivation.new_series("ct", series_uid, processing.title) | derivation.anatomy
+    shared = derivation.new_series("ct", series_uid, processing.title)
     numbers = _instance_numbers(slices)
     paths = tuple(folder / f"{index + 1:05d}.dcm" for index in range(len(slices)))
     for index, header in _source_headers(slices):

@@ -15,7 +15,7 @@ from quietct.dicom.decoding import reopen
 from quietct.dicom.encoding import Encoded, attributes, code, element
 from quietct.dicom.header import Header
 from quietct.dicom.marks import PRODUCT
-from quietct.dicom.options import OUTPUTS, OutputOptions
+from quietct.dicom.options import ALL_OUTPUTS, OutputOptions
 from quietct.dicom.series import Series
 from quietct.dicom.slices import SliceSource
 from quietct.dicom.uids import derive_uid
@@ -38,7 +38,7 @@ _REQUIRED_EVEN_IF_EMPTY = (
 EQUIPMENT = attributes(
     Manufacturer=PRODUCT, ManufacturerModelName=PRODUCT, DeviceSerialNumber="none", SoftwareVersions=__version__
 )
-PROCESSING_SOURCE = code("121322", "DCM", "Source image for image processing operation")
+_PROCESSING_SOURCE = code("121322", "DCM", "Source image for image processing operation")
 
 
 @dataclass(frozen=True)
@@ -101,25 +101,21 @@ class Derivation:
     def _series_number(self, output: str) -> int:
         facts = self.source.facts
         usual = (
-            1000 * (OUTPUTS.index(output) + 1) + abs(facts.series_number or 0) % 10**9 + 100 * ((facts.part or 1) - 1)
+            1000 * (ALL_OUTPUTS.index(output) + 1)
+            + abs(facts.series_number or 0) % 10**9
+            + 100 * ((facts.part or 1) - 1)
         )
         return self.options.series_numbers.get(output, usual)
 
-    @cached_property
-    def anatomy(self) -> Encoded:
-        """The series' body part and laterality. Laterality is required, if only empty, when the part is unknown."""
-        stated = cleaned(self.header, [keyword_dict["BodyPartExamined"], keyword_dict["Laterality"]])
-        return stated if self.header.text("BodyPartExamined") else attributes(Laterality=None) | stated
 
-
-def image_reference(source: SliceSource) -> Encoded:
+def source_image(source: SliceSource, is_pixel_for_pixel: bool = True) -> Encoded:
     frame = attributes(ReferencedFrameNumber=source.frame) if source.is_multiframe else {}
-    return attributes(ReferencedSOPClassUID=source.sop_class_uid, ReferencedSOPInstanceUID=source.sop_uid) | frame
-
-
-def source_image(source: SliceSource) -> Encoded:
-    purpose = attributes(PurposeOfReferenceCodeSequence=PROCESSING_SOURCE, SpatialLocationsPreserved="YES")
-    return image_reference(source) | purpose
+    return frame | attributes(
+        ReferencedSOPClassUID=source.sop_class_uid,
+        ReferencedSOPInstanceUID=source.sop_uid,
+        PurposeOfReferenceCodeSequence=_PROCESSING_SOURCE,
+        SpatialLocationsPreserved="YES" if is_pixel_for_pixel else "NO",
+    )
 
 
 def referenced_instances(series: Series) -> list[Encoded]:

@@ -55,7 +55,7 @@ def code(value: str, scheme: str, meaning: str) -> list[Encoded]:
 
 
 def start_of_pixels(vr: str, length: int) -> bytes:
-    return _element_start(keyword_dict["PixelData"], vr, length)
+    return _element_start(keyword_dict["FloatPixelData" if vr == "OF" else "PixelData"], vr, length)
 
 
 def write_file(

@@ -56,6 +56,8 @@ def inherited(header: Header, source: SliceSource) -> Encoded:
     else:
         tags = (tag for tag in header.elements if 0x0008 <= tag >> 16 <= _LAST_INHERITED_GROUP)
         elements = cleaned(header, (tag for tag in tags if tag not in _OF_THE_OLD_IMAGE))
+    if not header.text("BodyPartExamined") and not header.items("AnatomicRegionSequence"):
+        elements = attributes(Laterality=None) | elements  # Required, if only empty, when the part is unknown.
     return _DEFAULTS | elements | attributes(Modality="CT")
 
 

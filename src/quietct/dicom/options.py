@@ -8,6 +8,8 @@ from quietct.dicom.uids import DEFAULT_ROOT, LONGEST_ROOT
 from quietct.errors import QuietCTError
 
 OUTPUTS = ("ct", "seg", "sr", "map")
+ALL_OUTPUTS = (*OUTPUTS, "slicer-seg", "slicer-map")
+"""The last two are the SEG and the map in the only form that dcmqi always reads rightly. They are not a default."""
 _SEPARATORS = r"[,;\s]+"
 
 
@@ -16,11 +18,11 @@ class OutputOptions:
     outputs: tuple[str, ...] = OUTPUTS
     uid_root: str = DEFAULT_ROOT
     series_numbers: Mapping[str, int] = field(default_factory=dict)
-    """By output. One that is left out takes the source's number plus 1000, 2000, 3000 or 4000."""
+    """By output. One that is left out takes the source's number plus 1000, 2000, and so on."""
 
     def __post_init__(self) -> None:
-        if unknown := [name for name in (*self.outputs, *self.series_numbers) if name not in OUTPUTS]:
-            raise QuietCTError(f"{unknown[0]!r} is not an output: choose from {', '.join(OUTPUTS)}")
+        if unknown := [name for name in (*self.outputs, *self.series_numbers) if name not in ALL_OUTPUTS]:
+            raise QuietCTError(f"{unknown[0]!r} is not an output: choose from {', '.join(ALL_OUTPUTS)}")
         if not re.fullmatch(r"[12](\.(0|[1-9][0-9]*))+", self.uid_root) or len(self.uid_root) > LONGEST_ROOT:
             raise QuietCTError(
                 f"{self.uid_root!r} is not a UID root: it needs numbers without leading zeros, joined by dots, "
@@ -49,7 +51,7 @@ def _parse_numbers(text: str) -> dict[str, int]:
     words = _split(re.sub(r"\s*[=:]\s*", "=", text))
     if len(words) == len(OUTPUTS) and "=" not in "".join(words):
         words = [f"{name}={word}" for name, word in zip(OUTPUTS, words, strict=True)]
-    if not all(re.fullmatch(r"\w+=[0-9]{1,10}", word) for word in words):
+    if not all(re.fullmatch(r"[\w-]+=[0-9]{1,10}", word) for word in words):
         raise QuietCTError(
             f"{text!r} does not give series numbers: write ct=900,sr=901 or all four, as 900,901,902,903"
         )

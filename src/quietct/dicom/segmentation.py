@@ -15,40 +15,43 @@ from quietct.audit.result import Audit, Spot, spot_mask
 from quietct.dicom import concepts
 from quietct.dicom.derived import Derivation, Written
 from quietct.dicom.encoding import Encoded, attributes, code, encode, joined, start_of_pixels, write_file
+from quietct.dicom.grids import box_grid, source_grid
 from quietct.dicom.marks import PRODUCT
 from quietct.dicom.multiframe import POSITION_DIMENSION, frame_groups, multiframe_header, shared_geometry
 from quietct.volume import Mask, Slices
 
 _SEGMENTATION = code("113076", "DCM", "Segmentation")
 _REGION, _FINDINGS = 1, 2
+_DIMENSIONS = (("ReferencedSegmentNumber", "SegmentIdentificationSequence"), POSITION_DIMENSION)
 
 
-def write_segmentation(path: Path, derivation: Derivation, audit: Audit, region: Slices) -> Written:
+def write_segmentation(path: Path, derivation: Derivation, audit: Audit, region: Slices, for_slicer: bool) -> Written:
     series, spacing_mm = derivation.source, derivation.source.geometry.spacing_mm
+    output, grid = ("slicer-seg", box_grid(series)) if for_slicer else ("seg", source_grid(series))
     spots: dict[int, list[Spot]] = {}
     for spot in chain.from_iterable(finding.spots for finding in audit.findings):
         spots.setdefault(spot.index, []).append(spot)
+    on_slices = [frame for frame in grid.frames if frame.index is not None]
     frames = [(_REGION, index) for index in range(len(series))] + [(_FINDINGS, index) for index in sorted(spots)]
 
     def masks() -> Iterator[Mask]:
-        yield from region
-        yield from (_draw(spots[index], series.shape[1:], spacing_mm) for index in sorted(spots))
+        for segment, index in frames:
+            mask = region[index] if segment == _REGION else _draw(spots[index], series.shape[1:], spacing_mm)
+            yield grid.place(on_slices[index], mask)
 
     content = hashlib.sha256()
     for piece in _packed(masks()):
         content.update(piece)
-    series_uid = derivation.series_uid("seg", (frames, content.hexdigest()))
+    series_uid = derivation.series_uid(output, (frames, content.hexdigest()))
     per_frame = [
         joined(
-            frame_groups(series.slices[index], _SEGMENTATION, (segment, index + 1))
+            frame_groups(series, grid, on_slices[index], _SEGMENTATION, (segment, index + 1))
             | attributes(SegmentIdentificationSequence=[attributes(ReferencedSegmentNumber=segment)])
         )
         for segment, index in frames
     ]
-    dimensions = [("ReferencedSegmentNumber", "SegmentIdentificationSequence"), POSITION_DIMENSION]
-    header = derivation.new_series("seg", series_uid, "AUDIT SEG") | multiframe_header(
-        derivation, series_uid, dimensions
-    )
+    header = derivation.new_series(output, series_uid, f"AUDIT {output.upper()}")
+    header |= multiframe_header(derivation, grid, series_uid, _DIMENSIONS)
     header |= concepts.SCHEME_IDENTIFICATION | attributes(
         Modality="SEG",
         InstanceNumber=1,
@@ -61,11 +64,12 @@ def write_segmentation(path: Path, derivation: Derivation, audit: Audit, region:
         BitsAllocated=1,
         BitsStored=1,
         HighBit=0,
+        PixelRepresentation=0,
         NumberOfFrames=len(frames),
-        SharedFunctionalGroupsSequence=[shared_geometry(series)],
+        SharedFunctionalGroupsSequence=[shared_geometry(series, grid)],
         PerFrameFunctionalGroupsSequence=per_frame,
     )
-    length = (len(frames) * series.shape[1] * series.shape[2] + 15) // 16 * 2
+    length = (len(frames) * grid.matrix[0] * grid.matrix[1] + 15) // 16 * 2
     pixel_data = chain([start_of_pixels("OB", length)], _packed(masks()))
     write_file(path, SegmentationStorage, derivation.uid(series_uid, 1), header, pixel_data)
     return Written(series_uid, (path,))

@@ -83,7 +83,7 @@ def untested_uses(header: Header) -> tuple[str, ...]:
     regions = [code.text("CodeMeaning") for code in header.items("AnatomicRegionSequence")]
     keywords = ("BodyPartExamined", "ProtocolName", "SeriesDescription", "ImageType")
     text = " | ".join((*regions, *map(header.text, keywords)))
-    text = re.sub(r"HEAD[ _-]?FIRST|(FEMORAL|PANCREA\w+) HEAD", "", text, flags=re.IGNORECASE)
+    text = re.sub(r"HEAD[ _-]?(FIRST|IN|TO)\b|(FEMORAL|PANCREA\w+|\bTO) HEAD", "", text, flags=re.IGNORECASE)
     with_study = f"{text} | {header.text('StudyDescription')}"
     uses = {
         "a head scan": _HEAD.search(text if header.text("BodyPartExamined") else with_study),

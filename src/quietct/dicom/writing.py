@@ -32,14 +32,16 @@ def write_results(
 ) -> dict[str, Written]:
     """Writes ct/, seg.dcm, sr.dcm and map.dcm: those that were chosen, and that there is something to put in."""
     derivation, written = Derivation(series, options, provenance), {}
-    if "ct" in options.outputs and denoised is not None:
-        written["ct"] = write_ct(folder / "ct", derivation, denoised, _denoising(audit, provenance))
-    if "seg" in options.outputs and audit.region is not None:
-        written["seg"] = write_segmentation(folder / "seg.dcm", derivation, audit, audit.region)
-    if "sr" in options.outputs:
-        written["sr"] = write_structured_report(folder / "sr.dcm", derivation, audit, provenance)
-    if "map" in options.outputs and audit.structure_hu is not None:
-        written["map"] = write_parametric_map(folder / "map.dcm", derivation, audit.structure_hu)
+    for output in options.outputs:
+        path, for_slicer = folder / f"{output}.dcm", output.startswith("slicer-")
+        if output == "ct" and denoised is not None:
+            written[output] = write_ct(folder / "ct", derivation, denoised, _denoising(audit, provenance))
+        elif output.endswith("seg") and audit.region is not None:
+            written[output] = write_segmentation(path, derivation, audit, audit.region, for_slicer)
+        elif output == "sr":
+            written[output] = write_structured_report(path, derivation, audit, provenance)
+        elif output.endswith("map") and audit.structure_hu is not None:
+            written[output] = write_parametric_map(path, derivation, audit.structure_hu, for_slicer)
     return written
 
 
