@@ -79,6 +79,12 @@ def _features(patches: Image) -> np.ndarray:
     return np.transpose(columns)
 
 
+def model_origin() -> dict[str, int]:
+    """How many patients and slices the model was fitted on."""
+    model = json.loads(MODEL_PATH.read_text())
+    return {count: model[count] for count in ("patients", "slices")}
+
+
 @cache
 def _model() -> tuple[np.ndarray, np.ndarray]:
     model = json.loads(MODEL_PATH.read_text())

@@ -11,7 +11,8 @@ from quietct.volume import Image, Mask, Spacing
 
 Square = tuple[slice, slice]
 
-SQUARE_SIDES_MM = (40, 26, 16)
+# Smaller squares lose the coarse noise that denoisers leave, and so flatter them.
+SQUARE_SIDES_MM = (40, 26)
 _SMALLEST_RADIUS_MM = 30
 _ROD_DIAMETER_MM = (9, 32)
 _FAINTEST_ROD_HU = 15

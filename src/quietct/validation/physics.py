@@ -26,7 +26,7 @@ CATPHAN_HU = {
 }
 RELIABLE_CNR = 15
 _CATPHAN_RING_MM, _CATPHAN_ROD_MM = 58.5, 12.2
-_FEWEST_SQUARES = 4
+_ENOUGH_SQUARES = 9
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Insert:
 
 @dataclass(frozen=True)
 class PhantomPhysics:
+    square_side_mm: int
     squares: dict[int, list[Square]]
     """Where the background was measured, by slice."""
     before: Background
@@ -68,14 +69,14 @@ def measure_phantom(before: Volume, after: Volume) -> PhantomPhysics | None:
 
     layouts = {index: layout for index, layout in enumerate(in_parallel(layout_of, range(len(before)))) if layout}
     for side in SQUARE_SIDES_MM:
-        squares = {
-            i: found.squares[side] for i, found in layouts.items() if len(found.squares[side]) >= _FEWEST_SQUARES
-        }
-        if squares:
-            rods = _follow_rods(layouts, spacing_mm)
-            inserts = [_insert(number, rod, layouts, before, after) for number, rod in enumerate(rods, 1)]
-            return PhantomPhysics(squares, _background(before, squares), _background(after, squares), inserts)
-    return None
+        squares = {index: layout.squares[side] for index, layout in layouts.items() if layout.squares[side]}
+        if sum(map(len, squares.values())) >= _ENOUGH_SQUARES:
+            break
+    if not squares:
+        return None
+    rods = _follow_rods(layouts, spacing_mm)
+    inserts = [_insert(number, rod, layouts, before, after) for number, rod in enumerate(rods, 1)]
+    return PhantomPhysics(side, squares, _background(before, squares), _background(after, squares), inserts)
 
 
 def _background(volume: Volume, squares: dict[int, list[Square]]) -> Background:
