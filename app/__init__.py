@@ -1,0 +1,1 @@
+"""The MONAI Deploy application. `python -m quietct.app` runs it."""

@@ -1,0 +1,1 @@
+"""A MONAI Label app. `python -m quietct.label` serves it."""
