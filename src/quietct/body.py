@@ -21,13 +21,21 @@ def to_pixels(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return blocks.repeat(BLOCK, 1).repeat(BLOCK, 0)[: shape[0], : shape[1]]
 
 
+def _after(mask: Mask, axis: int) -> Mask:
+    return np.logical_or.accumulate(mask, axis)
+
+
 def body_blocks(hu: Image) -> Mask:
     """Tissue and all that it encloses, such as lungs. The couch and blankets are too thin to count."""
     means = block_means(hu)
-    # Lung that the edge of a small field of view cuts open is not enclosed, but it is still denser than air.
-    dense = ndimage.minimum_filter(means > -500, 3) | ndimage.minimum_filter(means > -930, 7)
-    # Growing back along the tissue restores thin parts, such as ears and fingers.
-    tissue = ndimage.maximum_filter(dense, 9) & (means > -930) & (ndimage.maximum_filter(dense, 7) | (means > -500))
+    solid = ndimage.minimum_filter(means > -500, 3)
+    # Lung that a small field of view cuts open is not enclosed. It is denser than a couch's foam, or lies between tissue.
+    lung = ndimage.maximum_filter(ndimage.minimum_filter((means > -880), 7) & (means < -500), 9)
+    between = (_after(solid, 0) & _after(solid[::-1], 0)[::-1]) | (
+        _after(solid, 1) & _after(solid[:, ::-1], 1)[:, ::-1]
+    )
+    # Growing back along the tissue restores the skin and thin parts, such as ears and fingers.
+    tissue = (ndimage.maximum_filter(solid, 9) & (means > -700)) | ((lung | between) & (means > -960))
     labels, count = ndimage.label(~tissue)
     outside = np.zeros(count + 1, bool)
     outside[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
@@ -40,7 +48,9 @@ def bounding_box(blocks: Mask, shape: tuple[int, ...], margin_pixels: int) -> Bo
         return None
     spans = [np.flatnonzero(blocks.any(1 - axis)) * BLOCK for axis in (0, 1)]
     rows, columns = (
-        slice(max(0, (span[0] - margin_pixels) // 16 * 16), min(length, -((-span[-1] - BLOCK - margin_pixels) // 16) * 16))
+        slice(
+            max(0, (span[0] - margin_pixels) // 16 * 16), min(length, -((-span[-1] - BLOCK - margin_pixels) // 16) * 16)
+        )
         for span, length in zip(spans, shape, strict=True)
     )
     return rows, columns

@@ -28,7 +28,7 @@ class SliceStack:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self._slice_bytes = shape[1] * shape[2] * self.dtype.itemsize
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.raw.close)  # Closing the buffer would flush again on a full disk.
 
     def __len__(self) -> int:
         return self.shape[0]

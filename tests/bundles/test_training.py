@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from quietct import cli
 from quietct.demo import demo_volume
 from quietct.denoise import denoise_volume
-from quietct.dicom import write_new_series
+from quietct.dicom.synthetic import write_synthetic_series
 from quietct.errors import QuietCTError
 from quietct.networks.bundle import load_auditor, load_denoiser, shipped_bundle
 from quietct.training.corpus import Example, split_by_patient
@@ -99,9 +99,9 @@ def test_the_auditor_trains(overlays, routine, run_bundle, tmp_path):
 def test_pairs_are_trained_on_and_misaligned_ones_reported(run_bundle, tmp_path, caplog):
     for patient, shift in (("A", 0), ("B", 0), ("moved", 4)):
         full, low = (demo_volume(slices=2, size=128, spacing_mm=2.5, noise_hu=hu, seed=hu) for hu in (5, 25))
-        write_new_series(tmp_path / "pairs" / patient / "High", full, PatientID=patient)
+        write_synthetic_series(full, tmp_path / "pairs" / patient / "High", PatientID=patient)
         moved = Volume(np.roll(low.hu, shift, 2), low.geometry)
-        write_new_series(tmp_path / "pairs" / patient / "low", moved, PatientID=f"anonymised apart {patient}")
+        write_synthetic_series(moved, tmp_path / "pairs" / patient / "low", PatientID=f"anonymised apart {patient}")
     with caplog.at_level(logging.WARNING):
         assert {example.patient for example in read_pairs(tmp_path / "pairs")} == {"A", "B"}
     assert "moved" in caplog.text

@@ -20,7 +20,9 @@ def neighbourhood(
         for middle, mm, length in zip(centre, spacing_mm, shape, strict=True)
     )
     y, x = np.ogrid[rows, columns]
-    return (rows, columns), np.hypot((y - centre[0]) * spacing_mm[0], (x - centre[1]) * spacing_mm[1]).astype(np.float32)
+    return (rows, columns), np.hypot((y - centre[0]) * spacing_mm[0], (x - centre[1]) * spacing_mm[1]).astype(
+        np.float32
+    )
 
 
 @dataclass(frozen=True)

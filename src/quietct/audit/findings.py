@@ -35,7 +35,11 @@ def merge_changes(slices: Sequence[SliceAudit], geometry: Geometry) -> list[Find
         for change in audited.changes:
             for chain in recent:
                 last = chain[-1]
-                if last.index < index and last.change_hu * change.change_hu > 0 and overlap(last, change, geometry.spacing_mm):
+                if (
+                    last.index < index
+                    and last.change_hu * change.change_hu > 0
+                    and overlap(last, change, geometry.spacing_mm)
+                ):
                     chain.append(change)
                     break
             else:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from quietct.audit.blob import neighbourhood
+from quietct.audit.changes import score_limit
 from quietct.audit.findings import merge_changes, overlap
 from quietct.audit.result import Audit, Finding, Spot
 from quietct.audit.series import conclude
@@ -49,7 +50,8 @@ def restore_findings(original: Volume, denoised: Volume, audit: Audit, model: Mo
     """Changes `denoised` in place. A finding counts as restored only if the audit no longer sees it."""
     if not audit.findings:
         return audit
-    auditor = SliceAuditor(original, denoised, model, cast(SliceStack, audit.region), cast(SliceStack, audit.structure_hu))
+    maps = cast(SliceStack, audit.region), cast(SliceStack, audit.structure_hu)
+    auditor = SliceAuditor(original, denoised, model, *maps, score_limit(len(original)))
     geometry, slices = original.geometry, list(audit.slices)
     found = merge_changes(slices, geometry)
     left, seen = found, defaultdict(list)

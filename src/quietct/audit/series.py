@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from quietct.audit.changes import score_limit
 from quietct.audit.findings import merge_changes
 from quietct.audit.result import Audit, Finding, SliceAudit
 from quietct.audit.slices import SliceAuditor
@@ -42,7 +43,9 @@ def _reasons(slices: Sequence[SliceAudit], rsi: float | None, findings: Sequence
         and audited.residual_sum_hu > _FAINTEST_RESIDUAL_HU * audited.region_pixels
         and audited.structure_sum_hu > SLICE_RSI_LIMIT * audited.residual_sum_hu
     ]:
-        reasons.append(f"The RSI is over {SLICE_RSI_LIMIT} on {len(blurred)} of the slices, first on slice {blurred[0]}.")
+        reasons.append(
+            f"The RSI is over {SLICE_RSI_LIMIT} on {len(blurred)} of the slices, first on slice {blurred[0]}."
+        )
     return reasons
 
 
@@ -74,8 +77,11 @@ def conclude(slices: Sequence[SliceAudit], findings: Sequence[Finding], auditor:
     )
 
 
-def audit_volumes(original: Volume, denoised: Volume, model: Model, progress: Progress | None = None) -> Audit:
-    shape = original.hu.shape
-    auditor = SliceAuditor(original, denoised, model, SliceStack(shape, bool), SliceStack(shape))
+def audit_volumes(
+    original: Volume, denoised: Volume, model: Model, progress: Progress | None = None, limit: float | None = None
+) -> Audit:
+    """`limit` replaces the calibrated score limit, to trace sensitivity against false findings."""
+    shape, limit = original.hu.shape, limit or score_limit(len(original))
+    auditor = SliceAuditor(original, denoised, model, SliceStack(shape, bool), SliceStack(shape), limit)
     slices = auditor.audit(range(len(original)), progress)
     return conclude(slices, merge_changes(slices, original.geometry), auditor)

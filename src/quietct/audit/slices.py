@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quietct.audit.changes import find_changes, score_limit
+from quietct.audit.changes import find_changes
 from quietct.audit.result import SliceAudit
 from quietct.body import Box, body_blocks, bounding_box, to_pixels
 from quietct.networks.model import Model
@@ -26,6 +26,7 @@ class SliceAuditor:
     model: Model
     region: SliceStack
     structure_hu: SliceStack
+    score_limit: float
 
     def audit(self, indices: Sequence[int], progress: Progress | None = None) -> list[SliceAudit]:
         return self.model.over_slices(self._audit_batch, indices, progress)
@@ -53,8 +54,7 @@ class SliceAuditor:
 
     def _measure(self, index: int, box: Box, before: Image, after: Image, region: Mask) -> SliceAudit:
         magnitude = np.abs(before - after) * region
-        limit = score_limit(len(self.original))
-        changes, limits_hu = find_changes(before, after, region, self.original.geometry.spacing_mm, limit)
+        changes, limits_hu = find_changes(before, after, region, self.original.geometry.spacing_mm, self.score_limit)
         top, left = int(box[0].start), int(box[1].start)
         blocks = uniform_blocks(before)
         noise_before_hu, noise_after_hu = noise_sd_hu(before, blocks), noise_sd_hu(after, blocks)

@@ -35,10 +35,11 @@ class ErisNet(Denoiser):
         dropout: float = 0.0,
         residual: bool = True,
         unshuffle: int = 2,
-        strength: float = 0.75,
-        cutoff_per_mm: float = 0.12,
+        strength: float = 0.85,
+        cutoff_per_mm: float = 0.13,
+        light_noise_hu: float = 7.0,
     ) -> None:
-        super().__init__(strength, cutoff_per_mm)
+        super().__init__(strength, cutoff_per_mm, light_noise_hu)
         decoder_channels = decoder_channels or encoder_channels
         if residual and list(decoder_channels) != list(encoder_channels):
             raise ValueError("residual blocks need the same channels in the encoder and the decoder")

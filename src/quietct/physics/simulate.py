@@ -42,24 +42,24 @@ def _flat_patches(hu: Image) -> Image:
 
 
 def fit_kernel(slices: list[Image]) -> Kernel:
-    """The kernel whose noise is as grainy as these slices': it matches how differences grow over 1, 2 and 3 pixels."""
+    """The kernel whose spectrum matches that of these slices' uniform tissue, above the frequencies of anatomy."""
     patches = np.concatenate([_flat_patches(hu) for hu in slices])
-    if len(patches) < 4 or not patches.std((1, 2)).any():
+    taper = np.outer(*2 * [np.hanning(_FIT_SIZE + 2)[1:-1]])
+    spectra = np.abs(fft.rfft2((patches - patches.mean((1, 2), keepdims=True)) * taper)) ** 2
+    if len(patches) < 4 or not np.median(spectra):
         return Kernel(0.3)
-    lags = np.arange(1, 4)
-    both_ways = np.concatenate([patches, patches.swapaxes(1, 2)], 2)
-    measured = np.array([np.median(np.mean((both_ways[:, k:] - both_ways[:, :-k]) ** 2, (1, 2))) for k in lags])
+    fitted = np.hypot(fft.fftfreq(_FIT_SIZE)[:, None], fft.rfftfreq(_FIT_SIZE)) > 0.15
+    measured = np.median(spectra, 0)[fitted]
 
     def mismatch(logs: np.ndarray) -> np.ndarray:
-        kernel = Kernel(np.exp(logs[0]), 1.0, np.exp(logs[1]))
-        correlation = fft.irfft2(kernel.power((64, 64), np.ones(DIRECTIONS, np.float32)))[0, :4].astype(float)
-        expected = correlation[0] - correlation[lags]
-        # The last term leans towards an ordinary roll-off, which three lags alone barely settle.
-        return np.append(np.diff(np.log(expected / (measured + 1e-6))), 0.03 * (logs[1] - np.log(2.5)))
+        cutoff, steepness, gain = np.exp(logs)
+        power = Kernel(cutoff, 1.0, steepness).power((_FIT_SIZE, _FIT_SIZE), np.ones(DIRECTIONS))[fitted]
+        # The floor keeps the far tail, which holds only rounding and leakage, from steering the fit.
+        return np.log((gain * power + 0.03) / (measured / measured.max() + 0.03))
 
-    bounds = np.log([0.07, 1.5]), np.log([1.2, 5])
-    cutoff, steepness = np.exp(
-        optimize.least_squares(mismatch, np.log([0.3, 2.5]), "3-point", bounds, diff_step=0.01).x
+    bounds = np.log([0.07, 1.5, 1e-3]), np.log([1.2, 5, 1e4])
+    cutoff, steepness, _ = np.exp(
+        optimize.least_squares(mismatch, np.log([0.3, 2.5, 8]), bounds=bounds, diff_step=0.01).x
     )
     return Kernel(float(cutoff), 1.0, float(steepness))
 

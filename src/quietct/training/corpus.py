@@ -49,11 +49,14 @@ class Split:
     validation: list[Example]
 
 
-def split_by_patient(examples: list[Example], validation_fraction: float, held_back: Sequence[str] = ()) -> Split:
+def training_patients(patients: set[str], validation_fraction: float, held_back: Sequence[str]) -> set[str]:
     """Holds back the named patients and a fixed share of the others, chosen by a hash of their ID."""
-    others = sorted({e.patient for e in examples} - set(held_back), key=lambda p: hashlib.sha256(p.encode()).digest())
-    share = max(round(validation_fraction * len(others)), not any(e.patient in held_back for e in examples))
-    kept = set(others[share:])
+    others = sorted(patients - set(held_back), key=lambda patient: hashlib.sha256(patient.encode()).digest())
+    return set(others[max(round(validation_fraction * len(others)), patients.isdisjoint(held_back)) :])
+
+
+def split_by_patient(examples: list[Example], validation_fraction: float, held_back: Sequence[str] = ()) -> Split:
+    kept = training_patients({example.patient for example in examples}, validation_fraction, held_back)
     if not kept:
         raise QuietCTError("training needs at least two patients: one to learn from and one to validate on")
     return Split([e for e in examples if e.patient in kept], [e for e in examples if e.patient not in kept])
