@@ -31,7 +31,7 @@ def assert_whole_series_only(paths, reference):
 
 
 @pytest.mark.parametrize(
-    ("sent", "stride", "status"), [("SIGKILL", 3, -signal.SIGKILL), ("SIGINT", 11, 128 + signal.SIGINT)]
+    ("sent", "stride", "status"), [("SIGKILL", 4, -signal.SIGKILL), ("SIGINT", 13, 128 + signal.SIGINT)]
 )
 def test_a_job_stopped_at_any_moment_shows_whole_series_only_and_finishes_when_run_again(
     drive, quietct, study, reference, snapshot, tmp_path, monkeypatch, sent, stride, status

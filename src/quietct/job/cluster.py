@@ -31,7 +31,7 @@ def connect(address: str) -> Iterator[Callable[[Sequence[Case]], Iterator[Case]]
                 raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto")
             socket.create_connection((parts.hostname, parts.port), timeout=10).close()
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise QuietCTError(f"cannot join the Ray cluster at {address}: {error}") from error
     try:
         yield _spread

@@ -55,6 +55,7 @@ class OutputFolder:
 
     def prepare(self) -> None:
         """Fails before any work is done, if the results could not be saved."""
+        sweep(Path(tempfile.gettempdir()))
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             sweep(self.path)
@@ -91,7 +92,7 @@ class OutputFolder:
         It is filled in the temporary folder, since gateways send on whatever lies in the output, hidden or not.
         """
         temporary = Path(tempfile.gettempdir())
-        sweep(temporary)
+        sweep(temporary)  # On a Ray worker, nothing else does.
         with workspace(temporary) as scratch:
             (draft := scratch / name).mkdir()
             yield draft
