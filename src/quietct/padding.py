@@ -12,11 +12,6 @@ _LEAST_FILL_SHARE = 0.001
 _CIRCLE_MISMATCH_SHARE = 0.02
 
 
-def can_be_measured(hu: float) -> bool:
-    """Whether air, tissue or clipped metal commonly has this value."""
-    return AIR_HU <= hu <= _DENSEST_12_BIT_HU
-
-
 def find_fill(hu: Image, declared_hu: tuple[float, float] | None = None) -> Mask:
     """The fill in one slice. `declared_hu` is the range that a header calls padding.
 
@@ -27,7 +22,7 @@ def find_fill(hu: Image, declared_hu: tuple[float, float] | None = None) -> Mask
     if (deep := hu < _NEVER_AIR_HU).any():
         fill = _runs_from_edge(deep) | _runs_from_edge(deep.T).T
     low, high = declared_hu or (np.inf, -np.inf)
-    if declared_hu and not any(map(can_be_measured, (low, high))) and (low < 0) == (high < 0):
+    if declared_hu and (high < AIR_HU or low > _DENSEST_12_BIT_HU):
         fill |= (hu >= low) & (hu <= high)
     for value in _flat_corner_values(hu):
         if value < _NEVER_AIR_HU:

@@ -16,11 +16,10 @@ from quietct.dicom.derived import Derivation, Written, plain, source_image
 from quietct.dicom.encoding import Encoded, attributes, code, element, start_of_pixels, write_file
 from quietct.dicom.header import Header
 from quietct.dicom.inheritance import inherited, inherited_image_type
-from quietct.dicom.loading import indices_by_file
+from quietct.dicom.loading import indices_by_file, to_hu
 from quietct.dicom.marks import PRODUCT
 from quietct.dicom.slices import PixelFormat, SliceSource
 from quietct.errors import QuietCTError
-from quietct.padding import can_be_measured
 from quietct.parallel import in_parallel
 from quietct.volume import Image, Mask, Volume
 
@@ -69,13 +68,16 @@ def to_stored(hu: Image, fill: Mask | None, pixels: PixelFormat) -> np.ndarray:
     """Under the slice's own rescale, in all 16 bits: rounded, and held at the ends of the range."""
     limits = np.iinfo(np.int16 if pixels.is_signed else np.uint16)
     exact = hu if pixels.slope == 1 and pixels.intercept.is_integer() else hu.astype(np.float64)
-    stored = np.rint((exact - pixels.intercept) / pixels.slope).clip(limits.min, limits.max)
-    if pixels.padding and not any(can_be_measured(end * pixels.slope + pixels.intercept) for end in pixels.padding):
+    steps = (exact - pixels.intercept) / pixels.slope
+    stored = np.rint(steps).clip(limits.min, limits.max)
+    if pixels.padding:
+        # Viewers hide padding, so a value that we changed must not land on it. It goes to the nearer free neighbour.
         low, high = pixels.padding
-        if fill is not None and (low * pixels.slope + pixels.intercept) * (high * pixels.slope + pixels.intercept) > 0:
-            # Viewers hide padding, so a measurement must not land on it.
-            water = -pixels.intercept / pixels.slope
-            stored[(stored >= low) & (stored <= high) & ~fill] = high + 1 if high < water else low - 1
+        landed = (stored >= low) & (stored <= high) & (True if fill is None else ~fill)
+        if landed.any():
+            landed &= hu != to_hu(stored, pixels)
+            goes_up = (steps[landed] > (low + high) / 2) | (low <= limits.min)
+            stored[landed] = np.where(goes_up & (high < limits.max), high + 1, low - 1).clip(limits.min, limits.max)
     return stored.astype(limits.dtype.newbyteorder("<"))
 
 

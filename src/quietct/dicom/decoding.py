@@ -51,6 +51,8 @@ def check_decodable(file: DicomFile, pixels: PixelFormat, frame_count: int) -> N
         spare_bytes = end - start - 2 * pixels.rows * pixels.columns * frame_count
         if not 0 <= spare_bytes < 2 * min(pixels.rows, pixels.columns):
             raise UnreadableError("has pixel data whose length does not fit its matrix")
+    elif end - start > frame_count * (8 * pixels.rows * pixels.columns + 2**16):
+        raise UnreadableError("has far more compressed pixel data than its matrix can hold")
     elif file.syntax not in (*CODECS, uid.RLELossless, ENCAPSULATED_UNCOMPRESSED):
         name = uid.UID(file.syntax[:64]).name
         raise UnreadableError(f"is compressed in a transfer syntax that cannot be decoded: {name}")
@@ -86,22 +88,22 @@ def decoder_for(file: DicomFile) -> Callable[[bytes, PixelFormat], np.ndarray]:
 
 def _decompress(data: bytes, codec: str, pixels: PixelFormat) -> np.ndarray:
     # Decoders allocate what the codestream claims, and some paint the rest of a short one grey.
-    if _coded_matrix(data) != (pixels.rows, pixels.columns) or b"\xff\xd9" not in data[-64:]:
+    if _coded_shape(data) != (pixels.rows, pixels.columns, 1) or b"\xff\xd9" not in data[-64:]:
         raise ValueError("the codestream is cut short or is of another matrix")
     words: np.ndarray = getattr(imagecodecs, codec)(data)
     return words
 
 
-def _coded_matrix(data: bytes) -> tuple[int, int]:
+def _coded_shape(data: bytes) -> tuple[int, ...]:
+    """Rows, columns and components, from the marker that starts a JPEG 2000 image or a JPEG frame."""
     if not data.startswith(b"\xff\xd8"):
-        columns, rows, left, top = struct.unpack_from(">4L", data, data.index(b"\xff\x4f\xff\x51") + 8)
-        return rows - top, columns - left
+        columns, rows, left, top, components = struct.unpack_from(">4L16xH", data, data.index(b"\xff\x4f\xff\x51") + 8)
+        return rows - top, columns - left, components
     stream = io.BytesIO(data[2:])
     while True:
         marker, length = struct.unpack(">xBH", stream.read(4))
         if marker in _START_OF_FRAME:
-            rows, columns = struct.unpack(">xHH", stream.read(5))
-            return rows, columns
+            return struct.unpack(">xHHB", stream.read(6))
         stream.seek(max(length - 2, 0), io.SEEK_CUR)
 
 

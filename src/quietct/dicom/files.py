@@ -86,6 +86,7 @@ def _parse(stream: BinaryIO) -> DicomFile:
     meta, header, syntax, span, length, damage = Header({}), Header({}), "", None, None, None
     try:
         meta = Header.of(read_dataset(_guarded(stream), False, True, stop_when=lambda tag, *_: tag >> 16 != 2))
+        read_dataset(_guarded(stream), True, True, stop_when=_is_past_command)
         syntax = meta.text("TransferSyntaxUID") or _guess_syntax(stream)
         if syntax == DeflatedExplicitVRLittleEndian:
             stream = _inflate(stream)
@@ -100,6 +101,11 @@ def _parse(stream: BinaryIO) -> DicomFile:
     except Exception:  # pydicom raises nearly anything on damaged bytes.
         damage = "has a damaged header"
     return DicomFile(meta, header, syntax, stream, span, length == UNDEFINED_LENGTH, damage)
+
+
+def _is_past_command(tag: BaseTag, _vr: str | None, length: int) -> bool:
+    """Some receivers store the network command before the data set."""
+    return tag >> 16 != 0 or (tag == 0 and length == 0)
 
 
 def _guarded(stream: BinaryIO) -> BinaryIO:

@@ -43,7 +43,7 @@ class Rules:
             return cls(_checked_selections(json.loads(content)))
         except OSError as error:
             raise QuietCTError(f"{path}: cannot read the rules: {error.strerror}") from None
-        except (ValueError, RecursionError, re.error) as error:
+        except (ValueError, RecursionError) as error:
             raise QuietCTError(f"{path}: not usable as selection rules: {error}") from None
 
     def match(self, header: Header) -> bool:
@@ -75,7 +75,10 @@ def _checked(keyword: str, wanted: Any) -> Any:
     if isinstance(wanted, dict) or (is_numeric_list and not _is_comparison(wanted)):
         raise ValueError(f'{keyword} must be a value, a pattern, [low, high], or like [2, ">"]')
     if isinstance(wanted, str):
-        re.compile(wanted)
+        try:
+            re.compile(wanted)
+        except re.error as error:
+            raise ValueError(f"{keyword} is not a regular expression: {error}") from None
     return wanted
 
 

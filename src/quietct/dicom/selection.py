@@ -37,7 +37,7 @@ def reason_to_skip(header: Header, sop_class_uid: str, accept_denoised: bool) ->
     """Why this image is not our job."""
     modality = header.text("Modality").upper()
     kind = UID(sop_class_uid).name.removesuffix(" Storage") if re.fullmatch(r"[\d.]{1,64}", sop_class_uid) else ""
-    if header.text("Manufacturer") == PRODUCT and kind and not is_ct_class(sop_class_uid):
+    if header.text("ManufacturerModelName") == PRODUCT and kind and not is_ct_class(sop_class_uid):
         return f"quietct's own output ({kind})"
     if modality not in ("CT", "") and re.fullmatch(r"[A-Z]{2,16}", modality):
         return f"not CT: the modality is {modality}"

@@ -1,6 +1,7 @@
 """Gives a file that is damaged beyond naming its series back to that series, so that no series is done with a hole."""
 
 import re
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,29 +9,32 @@ from quietct.dicom.scanning import NOT_DICOM, Fault, Group, Scan
 
 
 def adopt_strays(scan: Scan) -> None:
-    """A damaged file belongs with the slices that lie beside it and are named like it. So does an emptied one."""
-    neighbours: dict[tuple[Path, str], dict[int, Group]] = {}
+    """Such a file belongs to the one series beside it whose files are named like it, or else to any that lacks a slice.
+
+    A file that is not DICOM at all counts as damaged only if it is named like the slices beside it.
+    """
+    named_alike: dict[tuple[Path, str], list[Group]] = defaultdict(list)
+    with_holes: dict[Path, list[Group]] = defaultdict(list)
     for group in scan.groups.values():
-        for path in {source.path for source in group.slices}:
-            neighbours.setdefault(_pattern(path), {})[id(group)] = group
-    not_dicom = {file.path: "is empty or damaged: it is not DICOM" for file in scan.ignored if file.reason == NOT_DICOM}
-    holed = {id(group) for group in scan.groups.values() if _has_hole(group)}
-    adopted = set()
-    for path, cause in (not_dicom | scan.strays).items():
-        owners = neighbours.get(_pattern(path), {})
-        for key, group in owners.items():
-            if len(owners) == 1 or key in holed:
-                group.faults[path] = Fault(cause)
-                adopted.add(path)
-        if owners and path not in adopted:
-            scan.strays[path] = cause
-    scan.ignored = [file for file in scan.ignored if file.path not in adopted and file.path not in scan.strays]
-    scan.strays = {path: cause for path, cause in scan.strays.items() if path not in adopted}
+        patterns = {_pattern(source.path) for source in group.slices}
+        for pattern in patterns:
+            named_alike[pattern].append(group)
+        for folder in {folder for folder, _ in patterns} if _has_hole(group) else ():
+            with_holes[folder].append(group)
+    for file in scan.ignored:
+        if file.reason == NOT_DICOM and _pattern(file.path) in named_alike:
+            scan.strays[file.path] = "is empty or damaged: it is not DICOM"
+    scan.ignored = [file for file in scan.ignored if file.path not in scan.strays]
+    for path, cause in list(scan.strays.items()):
+        alike = named_alike.get(_pattern(path), [])
+        for group in alike if len(alike) == 1 else with_holes[path.parent]:
+            group.faults[path] = Fault(cause)
+            scan.strays.pop(path, None)
 
 
 def _pattern(path: Path) -> tuple[Path, str]:
     """The folder, and the name without its numbers, be they decimal, hexadecimal or a UID."""
-    return path.parent, re.sub(r"[0-9a-fA-F]{8,}(-[0-9a-fA-F]+)*|\d+(\.\d+)*", "#", path.name)
+    return path.parent, re.sub(r"\d+(\.\d+)+|[0-9a-fA-F]{8,}(-[0-9a-fA-F]+)*|\d+", "#", path.name)
 
 
 def _has_hole(group: Group) -> bool:
