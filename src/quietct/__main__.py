@@ -1,3 +1,3 @@
-from quietct.cli import main
+from quietct.cli import console
 
-raise SystemExit(main())
+raise SystemExit(console())

@@ -122,9 +122,9 @@ def test_a_finished_series_holds_no_pixels(phantom_series, tmp_path):
     for number in range(4):
         phantom_series(tmp_path / "in" / str(number), slices=2, size=128, seed=number)
     job, held = Job(tmp_path / "in", tmp_path / "out"), []
+    gc.collect()
     for case in job.select(job.load()):
         job.write(job.audit(job.denoise(case)))
-        gc.collect()
         held.append(sum(type(item) is SliceStack for item in gc.get_objects()))
         assert case.record["status"] == "done"
     assert len(set(held)) == 1

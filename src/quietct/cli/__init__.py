@@ -5,6 +5,7 @@ to the exit status. Heavy imports belong inside that function, so that `--help` 
 """
 
 import argparse
+import gc
 import importlib
 import pkgutil
 import sys
@@ -15,7 +16,7 @@ from quietct.cli._options import UsageError, add_job_options, settings_from
 from quietct.errors import QuietCTError
 from quietct.job.privacy import printable
 
-__all__ = ["add_job_options", "exit_status_of", "main", "settings_from"]
+__all__ = ["add_job_options", "console", "exit_status_of", "main", "settings_from"]
 
 _FIRST_IN_HELP = ("demo", "run", "audit", "monitor", "simulate")
 _INTERRUPTED = 130
@@ -37,6 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status. Wrong usage raises SystemExit(2), as argparse does."""
     arguments = build_parser().parse_args(argv)
     return exit_status_of(lambda: arguments.run(arguments))
+
+
+def console(command: Callable[[], int] = main) -> int:
+    """For a process that ends with the command. The collector would spend longer on PyTorch's objects than a short
+    scan takes: again and again while they are imported, and once more on exit.
+    """
+    gc.set_threshold(20_000)
+    try:
+        return command()
+    finally:
+        gc.freeze()
 
 
 def exit_status_of(command: Callable[[], int]) -> int:

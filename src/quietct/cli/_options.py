@@ -41,7 +41,7 @@ def add_job_options(parser: argparse.ArgumentParser, denoising: bool = True) -> 
         )
     group.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     group.add_argument("--rules", metavar="FILE", help="series selection rules, as the MONAI Deploy SDK's JSON")
-    group.add_argument("--outputs", metavar="LIST", help="which of ct,seg,sr,map to write (default: all)")
+    group.add_argument("--outputs", metavar="LIST", help="what to write (default: ct,seg,sr,map)")
     group.add_argument("--uid-root", metavar="ROOT", help="the root of new UIDs (default: 2.25)")
     group.add_argument(
         "--series-numbers",
