@@ -57,10 +57,7 @@ class Job:
             if not source.exists():
                 raise QuietCTError(f"{source}: no such folder or file")
         self._output.prepare()
-        own, audits = self._output.own_paths(self._KIND), self._KIND == stages.AUDIT
-        return [
-            discover(source, rules=self.settings.rules, accept_denoised=audits, exclude=own) for source in self._sources
-        ]
+        return self._discover(self._output.own_paths(self._KIND))
 
     def select(self, inventory: Sequence[Contents]) -> list[Case]:
         """The work to do, without pixels. All else in the input is accounted for here."""
@@ -107,6 +104,9 @@ class Job:
             write_report(path, result)
         return self._output.path / REPORT
 
+    def _discover(self, own: list[Path]) -> list[Contents]:
+        return [discover(self._sources[0], rules=self.settings.rules, exclude=own)]
+
     def _sides(self) -> list[Record]:
         """What tells the entries of each input folder apart."""
         return [{}]
@@ -145,6 +145,13 @@ class AuditJob(Job):
         super().__init__(original, output, settings, watcher)
         self._sources.append(Path(denoised).absolute())
         self._denoiser = denoiser
+
+    def _discover(self, own: list[Path]) -> list[Contents]:
+        """Rules choose the denoised series, and what they choose is no original: one folder can then hold both."""
+        (original, denoised), rules = self._sources, self.settings.rules
+        after = discover(denoised, rules=rules, accept_denoised=True, exclude=own)
+        chosen = [path for scan in after.scans for path in scan.paths] if rules else []
+        return [discover(original, accept_denoised=True, exclude=[*own, *chosen]), after]
 
     def _sides(self) -> list[Record]:
         return [{"input": "original"}, {"input": "denoised"}]

@@ -87,3 +87,11 @@ def test_new_pixels_under_the_old_uids_are_audited_again(quietct, scan, tmp_path
         image.PixelData = np.rint(hu + 1024).astype("<i2").tobytes()
         image.save_as(path)
     assert quietct("audit", "--original", scan, "--denoised", vendor).done[0]["verdict"] != "not_auditable"
+
+
+def test_rules_pick_the_denoised_series_out_of_a_folder_that_holds_both(quietct, study, tmp_path):
+    both, rules = shutil.copytree(study, tmp_path / "both"), tmp_path / "rules.json"
+    write_synthetic_series(vendor_denoised(3), both / "ai", SeriesDescription="Abdomen AI", SeriesNumber=9)
+    rules.write_text('{"selections": [{"name": "ai", "conditions": {"SeriesDescription": ".*AI"}}]}')
+    ran = quietct("audit", "--original", both, "--denoised", both, "--rules", rules)
+    assert ran.status == 0 and [record["series_number"] for record in ran.done] == [3]
