@@ -61,7 +61,10 @@ def audit_folder(
 ) -> None:
     """Writes each scan's verdict and heat map: against its partner in `denoised_dir`, or else against ErisNet."""
     model, output = model_of(network, Path(bundle_root), device), Path(output_dir)
-    scans, partners = _scans(dataset_dir, output), find_scans(Path(denoised_dir)) if denoised_dir else None
+    scans, partners = (
+        _scans(dataset_dir, output),
+        find_scans(Path(denoised_dir), accept_denoised=True) if denoised_dir else None,
+    )
     for scan in scans:
         original = scan.load()
         if partners is None:

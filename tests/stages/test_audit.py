@@ -24,7 +24,7 @@ def disc(row, column, diameter_mm):
 
 
 def stack(slices):
-    return Volume(np.float32(slices), Geometry(SPACING_MM, np.outer(range(len(slices)), [0, 0, 2.5])))
+    return Volume(np.array(slices, np.float32), Geometry(SPACING_MM, np.outer(range(len(slices)), [0, 0, 2.5])))
 
 
 def audit(original, denoised):
@@ -108,7 +108,7 @@ def test_the_guard_gives_an_erased_lesion_back_and_still_asks_for_review(scan):
     assert audit(original.hu, guarded.hu).findings == ()
 
 
-def test_a_restored_blob_of_noise_stands_out_no_more_than_it_did_in_the_original(scan):
+def test_a_restored_blob_of_noise_stands_out_no_more_than_the_originals_own_noise(scan):
     _, noisy, denoised = scan
     for before, after in zip(noisy, denoised, strict=True):
         blobs = ndimage.gaussian_filter(before - after, 2) * disc(80, 120, 50)
@@ -116,8 +116,8 @@ def test_a_restored_blob_of_noise_stands_out_no_more_than_it_did_in_the_original
         guarded = after.copy()
         restore_spot(before, guarded, Spot(0, row, column, 5), SPACING_MM)
         core, around = disc(row, column, 5), disc(row, column, 20) & ~disc(row, column, 7)
-        contrast_hu, measured_hu = (abs(hu[core].mean() - hu[around].mean()) for hu in (guarded, before))
-        assert contrast_hu < measured_hu + 1
+        noise_blobs = ndimage.convolve(before - 40, disc(8, 8, 5)[:17, :17] / core.sum())[disc(80, 120, 50)]
+        assert abs(guarded[core].mean() - guarded[around].mean()) < np.abs(noise_blobs).max()
         assert guarded[around].std() < 0.7 * before[around].std()  # No grainy patch either.
 
 

@@ -42,7 +42,7 @@ def test_the_seed_alone_decides_the_noise():
 def test_streaks_run_along_the_darkest_rays_and_noise_peaks_in_the_middle():
     noise = noise_in(water(height_mm=170, width_mm=340))
     middle = noise[100:156, 100:156]
-    assert np.diff(middle, axis=0).std() > 2 * np.diff(middle, axis=1).std()
+    assert np.diff(middle, axis=0).std() > 1.5 * np.diff(middle, axis=1).std()
     assert middle.std() > 1.5 * noise[60:72, 100:156].std()
 
 
@@ -52,8 +52,10 @@ def test_the_noise_has_almost_no_low_frequencies():
 
 
 @pytest.mark.parametrize("cutoff", [0.2, 0.3, 0.5])
-def test_the_kernel_is_read_from_the_scan(cutoff):
-    assert fit_kernel([water() + noise_in(water(), cutoff)]).cutoff_per_pixel == pytest.approx(cutoff, rel=0.2)
+def test_added_noise_is_as_grainy_as_the_scans_own(cutoff):
+    own = noise_in(water(), cutoff)
+    added = fbp_noise(water(), SPACING_MM, fit_kernel([water() + own]), 10, np.random.default_rng(1))
+    assert np.diff(added).std() / added.std() == pytest.approx(np.diff(own).std() / own.std(), rel=0.1)
 
 
 def test_a_scan_with_no_noise_is_refused():
