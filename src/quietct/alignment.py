@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from quietct.body import block_means
+from quietct.body import block_means, to_pixels
 from quietct.parallel import in_parallel
-from quietct.volume import AIR_HU, Image, Volume
+from quietct.volume import AIR_HU, Image, Mask, Volume
 
 _SAMPLED_SLICES = 7
 _SHIFT_LIMIT_PIXELS = 0.35
@@ -38,7 +38,8 @@ def other_content(a: Volume, b: Volume, index: int) -> str | None:
             other = block_means(_filled(a, neighbour))
             if (other - second).var() < _BETTER_MATCH * own_error:
                 return OTHER_SLICE
-    first, second = _edges(first), _edges(second)
+    clear = _clear_blocks(a, index)
+    first, second = _edges(first) * clear, _edges(second) * clear
     if max(first.std(), second.std()) > _CLEAR_EDGES_HU and _correlation(first, second) < _LEAST_EDGE_CORRELATION:
         return OTHER_ANATOMY
     return None
@@ -62,8 +63,15 @@ def _filled(volume: Volume, index: int) -> Image:
     return np.where(padding, np.float32(np.quantile(measured, 0.05) if measured.size else AIR_HU), hu)
 
 
+def _clear_blocks(volume: Volume, index: int) -> Mask:
+    """Away from padding, whose edge stays where it is when the anatomy moves, and bleeds when it is blurred."""
+    padding = np.zeros(volume.hu.shape[1:], bool) if volume.padding is None else volume.padding[index]
+    return ~ndimage.maximum_filter(block_means(padding) > 0, 9)
+
+
 def _shift(a: Volume, b: Volume, index: int) -> str | None:
-    first, second = (_edges(image) for image in _comparable(a, b, index))
+    clear = to_pixels(_clear_blocks(a, index), a.hu.shape[1:])
+    first, second = (_edges(image) * clear for image in _comparable(a, b, index))
     if min(first.shape) < 16 or not first.any() or not second.any():
         return None
     match = fft.irfft2(fft.rfft2(second) * fft.rfft2(first).conj(), first.shape)
@@ -74,7 +82,7 @@ def _shift(a: Volume, b: Volume, index: int) -> str | None:
     pixels = float(np.hypot(*whole_pixels)) if whole_pixels.max() > 1 else _small_displacement(first, second)
     if pixels <= _SHIFT_LIMIT_PIXELS:
         return None
-    return f"The pixels are shifted by about {pixels:.1f} pixels, though the headers give one grid."
+    return f"The pixels are shifted by about {pixels:.1f} pixels: the grid is shifted, or this is another scan."
 
 
 def _small_displacement(first: Image, second: Image) -> float:

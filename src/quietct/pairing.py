@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from quietct.errors import QuietCTError
 from quietct.volume import Geometry, Slices, Volume
@@ -151,6 +150,8 @@ def _require_one_matrix(a: Volume, b: Volume) -> None:
 
 def _places(a: Geometry, b: Geometry) -> dict[tuple[int, ...], list[int]]:
     """For the slices of `b` at each place, those of `a` that lie there too."""
+    from scipy.spatial import KDTree  # Slow to import, and most jobs pair nothing.
+
     places = defaultdict(list)
     near = KDTree(b.positions_mm).query_ball_point(a.positions_mm, _POSITION_TOLERANCE_MM, return_sorted=True)
     for index, candidates in enumerate(near):
@@ -171,6 +172,8 @@ def _most_alike(a: Volume, seekers: list[int], b: Volume, candidates: list[int])
 
 
 def _why_apart(a: Geometry, b: Geometry) -> str:
+    from scipy.spatial import KDTree
+
     distances_mm, nearest = KDTree(b.positions_mm).query(a.positions_mm)
     closest = int(np.argmin(distances_mm))
     offset_mm = b.positions_mm[nearest[closest]] - a.positions_mm[closest]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
+from scipy import ndimage
 
 from quietct.alignment import OTHER_SLICE, misalignment, other_content
 from quietct.audit.acquisition import SharedNoise
@@ -123,8 +124,12 @@ def _survey(pairing: Pairing, index: int) -> _Survey:
     lost_pixels = invented_pixels = 0
     if (in_original != in_denoised).any():
         stored = pairing.a.hu[index], pairing.b.hu[index]
-        lost_pixels = anatomy_in(in_denoised & ~in_original, *stored)
-        invented_pixels = anatomy_in(in_original & ~in_denoised, *stored[::-1])
+        # Any filter mixes padding and anatomy where they meet.
+        differs = (in_original != in_denoised) & ~ndimage.morphological_gradient(in_original.view(np.uint8), 17).view(
+            bool
+        )
+        lost_pixels = anatomy_in(differs & in_denoised, *stored)
+        invented_pixels = anatomy_in(differs & in_original, *stored[::-1])
     return _Survey(
         unchanged=bool(np.abs(original - denoised).max() <= _ROUNDING_HU) and not lost_pixels + invented_pixels,
         noise_hu=noise_hu,

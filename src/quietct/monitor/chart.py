@@ -1,0 +1,107 @@
+"""A self-starting CUSUM chart: each study is scored against the ones before it, and the scores are summed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Values = NDArray[np.float64]
+
+LEAST_BASELINE = 8
+LONGEST_BASELINE = 100  # It then stops growing, or it would follow a slow drift.
+DECISION_LIMIT = 5.0
+_LONGEST_STEP = 2.4  # So that it takes three studies to raise an alarm, however odd one patient is.
+_LAG = 3  # The latest studies are not in the baseline, since a change may have begun among them.
+_OUTLIER_SDS = 5.0
+_SLOPE_PRIOR = 0.05  # Shrinks the dependence on noise while the baseline's noise has hardly varied.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    signs: tuple[int, ...]
+    """1 watches for a rise, -1 for a fall."""
+    allowance: float
+    """In standard deviations: scores below this lower the sum. The chart is best at shifts twice as large."""
+    least_sd: float
+    """Keeps a trifling change in a very steady stream from being an alarm."""
+
+
+@dataclass(frozen=True)
+class Alarm:
+    rising: bool
+    began: int
+    raised: int
+    ongoing: bool
+    """Whether the sum is still over the limit at the last study."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One entry a study: NaN for those that set the baseline, and for those without a value."""
+
+    scores: Values
+    sums: Values
+    """The larger of the sums that are watched."""
+    alarm: Alarm | None
+
+    @property
+    def over_limit(self) -> list[int]:
+        return np.flatnonzero(self.sums > DECISION_LIMIT).tolist()
+
+
+def control_chart(values: Values, noise_hu: Values, tuning: Tuning) -> Chart:
+    """`noise_hu` is each study's noise before denoising, or NaN. It stands for dose and patient size."""
+    stated = np.flatnonzero(np.isfinite(values))
+    known, log_noise = values[stated], np.log(noise_hu[stated])
+    scores, sums = np.full(len(values), np.nan), np.full((len(values), len(tuning.signs)), np.nan)
+    running, baseline, raised = np.zeros(len(tuning.signs)), LEAST_BASELINE, None
+    for count, index in enumerate(stated[LEAST_BASELINE:].tolist(), LEAST_BASELINE):
+        if raised is None and running.max() < DECISION_LIMIT / 2:
+            baseline = min(max(count - _LAG, baseline), LONGEST_BASELINE)
+        score = _score(known[count], log_noise[count], known[:baseline], log_noise[:baseline], tuning.least_sd)
+        step = np.minimum(np.multiply(tuning.signs, score) - tuning.allowance, _LONGEST_STEP)
+        # The ceiling lets the chart show a recovery soon after it happens.
+        running = np.clip(running + step, 0, 2 * DECISION_LIMIT)
+        scores[index], sums[index] = score, running
+        if raised is None and running.max() > DECISION_LIMIT:
+            raised = count
+    if raised is None:
+        return Chart(scores, sums.max(1), None)
+    side = int(sums[stated[raised]].argmax())
+    began = _change_point(tuning.signs[side] * scores[stated], sums[stated, side], raised)
+    ongoing = bool(running.max() > DECISION_LIMIT)
+    return Chart(scores, sums.max(1), Alarm(tuning.signs[side] > 0, int(stated[began]), int(stated[raised]), ongoing))
+
+
+def _score(value: float, log_noise: float, known: Values, known_log_noise: Values, least_sd: float) -> float:
+    """How unusual the value is for a study this noisy, as a standard normal score."""
+    # A study that does not state its noise counts as typical.
+    stated = np.isfinite(known_log_noise)
+    centre = known_log_noise[stated].mean() if stated.any() else np.nan
+    known_offsets, offset = np.nan_to_num(known_log_noise - centre), np.nan_to_num(log_noise - centre)
+    spread = known_offsets @ known_offsets + _SLOPE_PRIOR
+
+    def fit(targets: Values) -> tuple[Values, float]:
+        slope = known_offsets @ targets / spread
+        return targets.mean() + slope * known_offsets, targets.mean() + slope * offset
+
+    # Odd studies in the baseline are drawn in, so that they do not blind the chart.
+    fitted, _ = fit(known)
+    errors = known - fitted
+    middle = np.median(errors)
+    reach = _OUTLIER_SDS * max(1.4826 * np.median(np.abs(errors - middle)), least_sd)
+    tamed = fitted + np.clip(errors, middle - reach, middle + reach)
+    fitted, expected = fit(tamed)
+
+    freedom = len(known) - 2
+    sd = max(np.sqrt(np.square(tamed - fitted).sum() / freedom), least_sd)
+    student = (value - expected) / (sd * np.sqrt(1 + 1 / len(known) + offset**2 / spread))
+    return float(-np.sign(student) * special.ndtri(max(special.stdtr(freedom, -abs(student)), 1e-15)))
+
+
+def _change_point(scores: Values, sums: Values, raised: int) -> int:
+    """The likeliest first study of a step, among those since the sum last stood at zero."""
+    first = int(np.flatnonzero(~(sums[:raised] > 0))[-1]) + 1
+    evidence = [scores[start : raised + 1].sum() / np.sqrt(raised + 1 - start) for start in range(first, raised)]
+    return first + int(np.argmax(evidence))
