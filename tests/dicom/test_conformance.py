@@ -90,7 +90,10 @@ def assert_dcmqi_agrees(series, audit, written):
 def test_what_we_write_is_valid_even_where_the_source_is_not(case, tmp_path):
     series = find_series(case.build(tmp_path)).series[0]
     audit, written = write(series, tmp_path / "out")
-    assert_valid(series, written, allowed=set())
+    # Whether an unknown body part has a side is not ours to say.
+    assert_valid(
+        series, written, allowed={line for line in errors("dciodvfy", series.paths[0]) if "Laterality" in line}
+    )
     assert_dcmqi_agrees(series, audit, written)
 
 

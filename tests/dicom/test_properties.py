@@ -63,7 +63,8 @@ def test_strength_zero_returns_the_input_exactly_with_each_slice_at_its_own_posi
 def test_damaged_bytes_are_accounted_for_and_never_crash_the_job(tmp_path_factory, syntax, seed):
     folder, rng = tmp_path_factory.mktemp("damage"), np.random.default_rng(seed)
     images = scan(slices=2) if syntax else [enhanced(scan(slices=2))]
-    compress(images[0], syntax or uid.ExplicitVRLittleEndian)
+    if syntax:
+        compress(images[0], syntax)
     paths = save(images, folder / "in")
     content = np.fromfile(paths[0], np.uint8)
     places = rng.integers(128, 1700, rng.integers(1, 5))

@@ -59,7 +59,7 @@ def test_a_series_that_could_not_be_audited_is_marked_for_review_and_has_no_seg_
     job = Job(scan(), tmp_path, audit=Audit("not_auditable", ("The series are identical.",)))
     assert set(job.written) == {"ct", "sr"}
     assert job.read("ct")[0].SeriesDescription.startswith("DENOISED REVIEW")
-    assert "The series are identical." in str(job.read("sr")[0].ContentSequence[-1][0x0040A730].value[0])
+    assert "The series are identical." in [element.value for element in job.read("sr")[0].iterall()]
 
 
 def test_attributes_that_describe_the_old_pixels_are_gone(tmp_path):
@@ -198,12 +198,13 @@ def test_the_map_holds_hu_in_16_bits_and_a_long_one_is_divided(tmp_path, monkeyp
 def test_the_sr_holds_the_verdict_the_figures_and_each_finding_on_its_frame(tmp_path):
     job = Job([enhanced(scan()[::-1])], tmp_path, findings=3, made_by=replace(MADE_BY, denoiser="Débruit 降噪"))
     report = hd.sr.srread(job.written["sr"].paths[0]).content
-    (summary,) = report.get_image_measurement_groups()
+    summary, *groups = report.get_planar_roi_measurement_groups()
     figures = {each.name.value: each.value for each in summary.get_measurements()}
     assert figures == {"RSI": 0.08, "NOISE_BEFORE": 25, "NOISE_AFTER": 10, "FINDINGS": 3}
     assert summary.get_qualitative_evaluations()[0].value.meaning == "Review"
-    for finding, group in zip(job.audit.findings, report.get_planar_roi_measurement_groups(), strict=True):
-        assert group.roi.value.tolist() == [[finding.column + 0.5, finding.row + 0.5]]
+    for finding, group in zip(job.audit.findings, groups, strict=True):
+        centre, edge = group.roi.value
+        assert (*centre, np.linalg.norm(edge - centre)) == (finding.column + 0.5, finding.row + 0.5, 3)
         assert group.roi.ContentSequence[0].ReferencedSOPSequence[0].ReferencedFrameNumber == 4 - finding.index
         assert [each.value for each in group.get_measurements()] == [6, -27]
     assert [image.SourceImageSequence[0].ReferencedFrameNumber for image in job.read("ct")] == [4, 3, 2, 1]

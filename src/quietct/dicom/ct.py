@@ -119,6 +119,8 @@ def _describe(header: Header, source: SliceSource, processing: Processing) -> En
 def _describe_pixels(source: SliceSource) -> Encoded:
     pixels = source.pixels
     elements = attributes(
+        Rows=pixels.rows,
+        Columns=pixels.columns,
         SamplesPerPixel=1,
         BitsAllocated=16,
         BitsStored=16,

@@ -28,11 +28,12 @@ _FROM_ENHANCED_CT = _tags("""
     AcquisitionDateTime AcquisitionNumber Manufacturer ManufacturerModelName DeviceSerialNumber SoftwareVersions
     InstitutionName InstitutionAddress InstitutionalDepartmentName StationName ProtocolName PatientPosition
     RequestAttributesSequence AnatomicRegionSequence FrameOfReferenceUID PositionReferenceIndicator ImagePositionPatient
-    ImageOrientationPatient SliceThickness Rows Columns PhotometricInterpretation WindowCenter WindowWidth KVP
+    ImageOrientationPatient SliceThickness WindowCenter WindowWidth KVP
     ConvolutionKernel ReconstructionDiameter DataCollectionDiameter GantryDetectorTilt TableHeight FilterType
     SingleCollimationWidth TotalCollimationWidth CTDIvol BurnedInAnnotation RecognizableVisualFeatures
-    LossyImageCompressionRatio LossyImageCompressionMethod LossyImageCompression ContrastBolusAgent
+    LossyImageCompressionRatio LossyImageCompressionMethod LossyImageCompression ContrastBolusAgent BodyPartExamined
 """)
+_SIDE_KNOWN_BY = ("BodyPartExamined", "ImageLaterality", "FrameLaterality")
 _DEFAULTS = attributes(
     Manufacturer=None,
     PatientPosition=None,
@@ -40,7 +41,6 @@ _DEFAULTS = attributes(
     SliceThickness=None,
     KVP=None,
     AcquisitionNumber=None,
-    PhotometricInterpretation="MONOCHROME2",
 )
 
 
@@ -49,6 +49,8 @@ def inherited(header: Header, source: SliceSource) -> Encoded:
         elements = cleaned(header, _FROM_ENHANCED_CT)
         if acquisition := header.unsigned("FrameAcquisitionNumber"):
             elements |= attributes(AcquisitionNumber=acquisition)
+        if header.text("FrameLaterality") in ("L", "R", "U", "B"):
+            elements |= attributes(ImageLaterality=header.text("FrameLaterality"))
         if agents := header.items("ContrastBolusAgentSequence"):
             elements |= attributes(
                 ContrastBolusAgent=re.sub(r"[^\w ]", "", agents[0].text("CodeMeaning"), flags=re.A)[:64]
@@ -56,9 +58,10 @@ def inherited(header: Header, source: SliceSource) -> Encoded:
     else:
         tags = (tag for tag in header.elements if 0x0008 <= tag >> 16 <= _LAST_INHERITED_GROUP)
         elements = cleaned(header, (tag for tag in tags if tag not in _OF_THE_OLD_IMAGE))
-    if not header.text("BodyPartExamined") and not header.items("AnatomicRegionSequence"):
+    if not any(map(header.text, _SIDE_KNOWN_BY)) and not header.items("AnatomicRegionSequence"):
         elements = attributes(Laterality=None) | elements  # Required, if only empty, when the part is unknown.
-    return _DEFAULTS | elements | attributes(Modality="CT")
+    greys = "MONOCHROME1" if header.text("PhotometricInterpretation") == "MONOCHROME1" else "MONOCHROME2"
+    return _DEFAULTS | elements | attributes(Modality="CT", PhotometricInterpretation=greys)
 
 
 def inherited_image_type(header: Header, source: SliceSource) -> list[str]:

@@ -17,6 +17,9 @@ from quietct.dicom.options import Provenance
 from quietct.dicom.series import Series
 from quietct.dicom.uids import derive_uid
 
+Points = list[tuple[float, float]]
+"""Column, then row, from the corner of the first pixel."""
+
 _LONGEST_TEXT = 10_000
 
 
@@ -24,11 +27,13 @@ def write_structured_report(path: Path, derivation: Derivation, audit: Audit, pr
     series = derivation.source
     numbers, texts = _summary_numbers(audit), _summary_texts(audit, series, provenance)
     findings = [(f.index, f.row, f.column, f.kind, f.restored, *_finding_numbers(f)) for f in audit.findings]
-    content = audit.verdict, [value for _, value, _ in numbers], [text for _, text in texts], findings
+    box = _audited_box(audit, series)
+    content = audit.verdict, [value for _, value, _ in numbers], [text for _, text in texts], findings, box
     series_uid = derivation.series_uid("sr", content)
 
-    summary = sr.MeasurementsAndQualitativeEvaluations(
+    summary = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(derivation.uid(series_uid, 0), "Audit"),
+        referenced_region=_image_region("POLYLINE", series, *box),
         finding_type=concepts.AUDIT,
         measurements=[sr.Measurement(*number) for number in numbers],
         qualitative_evaluations=[sr.QualitativeEvaluation(concepts.VERDICT, concepts.VERDICTS[audit.verdict])],
@@ -91,6 +96,23 @@ def _summary_texts(audit: Audit, series: Series, provenance: Provenance) -> list
     return [(name, plain(text, _LONGEST_TEXT)) for name, text in texts if text.strip()]
 
 
+def _audited_box(audit: Audit, series: Series) -> tuple[int, Points]:
+    """A slice, and a box around the audited region on it. OHIF shows no report in which a group lacks a place."""
+    index = audit.findings[0].index if audit.findings else len(series) // 2
+    region = None if audit.region is None else audit.region[index]
+    inside = np.argwhere(region if region is not None and region.any() else np.ones(series.shape[1:]))
+    (top, left), (bottom, right) = inside.min(0).tolist(), (inside.max(0) + 1).tolist()
+    return index, [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+
+
+def _image_region(graphic_type: str, series: Series, index: int, points: Points) -> sr.ImageRegion:
+    source = series.slices[index]
+    image = sr.SourceImageForRegion(
+        source.sop_class_uid, source.sop_uid, [source.frame] if source.is_multiframe else None
+    )
+    return sr.ImageRegion(graphic_type, np.array(points, float), image)
+
+
 def _finding_numbers(finding: Finding) -> tuple[float, float]:
     return round(float(finding.diameter_mm), 1), round(float(finding.change_hu), 1)
 
@@ -98,14 +120,13 @@ def _finding_numbers(finding: Finding) -> tuple[float, float]:
 def _finding_group(
     finding: Finding, series: Series, tracking: sr.TrackingIdentifier
 ) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
-    source = series.slices[finding.index]
-    frames = [source.frame] if source.is_multiframe else None
-    image = sr.SourceImageForRegion(source.sop_class_uid, source.sop_uid, frames)
-    centre = np.array([[finding.column + 0.5, finding.row + 0.5]])  # SR counts from the corner of the first pixel.
     diameter_mm, change_hu = _finding_numbers(finding)
+    x, y = finding.column + 0.5, finding.row + 0.5
+    radius = diameter_mm / 2 / series.slices[0].plane.spacing_mm[1]
+    on_circle = x + radius if x < series.shape[2] / 2 else x - radius
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         tracking,
-        referenced_region=sr.ImageRegion("POINT", centre, image),
+        referenced_region=_image_region("CIRCLE", series, finding.index, [(x, y), (on_circle, y)]),
         finding_type=concepts.KINDS[finding.kind],
         measurements=[
             sr.Measurement(codes.SCT.Diameter, diameter_mm, concepts.MILLIMETRE),
