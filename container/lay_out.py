@@ -58,8 +58,7 @@ def main() -> None:
     shutil.copyfile(SOURCE / "app.yaml", place("HOLOSCAN_CONFIG_PATH"))
     shutil.copytree(SOURCE / "app", place("HOLOSCAN_APPLICATION"))
     shutil.copytree(SOURCE / "docs", place("HOLOSCAN_DOCS_PATH"))
-    for name in ("README.md", "LICENSE"):
-        shutil.copyfile(SOURCE / name, place("HOLOSCAN_DOCS_PATH") / name)
+    shutil.copy(SOURCE / "LICENSE", place("HOLOSCAN_DOCS_PATH"))
     shutil.copyfile(SOURCE / "container" / "tools", place("HOLOSCAN_WORKDIR") / "tools").chmod(0o755)
     models = place("HOLOSCAN_MODEL_PATH")
     models.mkdir()

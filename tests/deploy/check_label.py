@@ -12,7 +12,6 @@ import httpx
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy.ndimage import gaussian_filter
 
 from quietct import cli
 from quietct.demo import demo_volume
@@ -121,6 +120,14 @@ def test_after_an_audit_the_next_sample_is_the_denoised_volume(client, url, expe
         press_run(client, "denoise", sample["id"])
 
 
+def test_the_documented_curl_commands_work(url, expected, folder, tmp_path):
+    record, path = expected
+    curl = ["curl", "--fail", "--silent", "-F", f"file=@{folder / 'studies' / 'liver.nii.gz'}"]
+    subprocess.run([*curl, f"{url}/infer/denoise?output=image", "-o", tmp_path / "denoised.nii.gz"], check=True)
+    assert np.array_equal(voxels(tmp_path / "denoised.nii.gz"), voxels(path))
+    assert json.loads(subprocess.check_output([*curl, f"{url}/infer/audit?output=json"]))["rsi"] == record["rsi"]
+
+
 def test_the_strength_can_be_chosen(client, folder):
     result, _ = press_run(client, "denoise", "liver", strength=0.0)
     assert np.array_equal(voxels(result), voxels(folder / "studies" / "liver.nii.gz"))
@@ -147,11 +154,11 @@ def test_a_lesion_that_another_denoiser_lost_is_a_segment_on_the_lesion(client, 
     assert np.count_nonzero(voxels(labels)) < 0.01 * original.hu.size
 
 
-def test_no_review_and_no_refusal_looks_like_a_pass(client, erased_lesion, tmp_path):
+def test_no_review_and_no_refusal_looks_like_a_pass(client, tmp_path):
     noisy, clean = (demo_volume(4, 128, 1.0, noise_hu, 0).hu for noise_hu in (20.0, 0.0))
     client.upload_image(save(noisy, tmp_path / "a.nrrd"), "plain")
     client.upload_image(save(clean + 0.3 * (noisy - clean) + 15, tmp_path / "b.nrrd"), "shifted")
-    client.upload_image(save(gaussian_filter(noisy, 1) / 20 + 100, tmp_path / "c.nrrd"), "not-hu")
+    client.upload_image(save(noisy.clip(-1024) + 1024, tmp_path / "c.nrrd"), "not-hu")
 
     labels, reply = press_run(client, "audit", "plain", denoised_image="shifted")
 

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from unittest.mock import Mock
 
 import pydicom
 import pytest
@@ -43,6 +44,7 @@ def test_a_study_comes_back_once_with_its_results(pacs, tmp_path, phantom_series
     assert len(pacs.series()) == 6
     (report,) = pacs.results.glob("*/report.html")
     assert json.loads(report.with_name("result.json").read_text())["series"][0]["status"] == "done"
+    assert cli.main(["monitor", str(pacs.results), "-o", str(tmp_path / "monitor")]) == 0
     assert not list(pacs.results.rglob("*.dcm"))
     assert "Phantom" not in pacs.said() and "MRN0042" not in pacs.said()
 
@@ -82,6 +84,22 @@ def test_no_study_is_lost_to_a_restart_or_a_bad_series(pacs, tmp_path, phantom_s
 
     assert pixels(held(pacs)) == pixels(written(source) | written(bad) | written(tmp_path / "cli"))
     assert f"{waiting(pacs)[0]}: failed" in pacs.said()
+
+
+def test_a_series_that_the_rules_do_not_match_is_skipped_for_good(pacs, tmp_path, phantom_series, monkeypatch, capsys):
+    rules = tmp_path / "rules.json"
+    rules.write_text(json.dumps({"selections": [{"name": "chest", "conditions": {"SeriesDescription": "chest"}}]}))
+    pacs.start_server()
+    pacs.send(phantom_series(tmp_path / "in", slices=1))
+    pacs.kill(pacs.server)
+    pacs.start_server()
+    # The router stops where it would pause after its first round.
+    monkeypatch.setattr("quietct.orthanc.router.time", Mock(sleep=Mock(side_effect=KeyboardInterrupt)))
+
+    assert cli.main(["orthanc", "-o", str(pacs.results), "--backlog", "--rules", str(rules)]) == 130
+
+    assert "skipped: the selection rules" in capsys.readouterr().out
+    assert (len(pacs.series()), waiting(pacs)) == (1, [])
 
 
 def test_what_orthanc_held_before_the_first_start_is_done_only_on_request(pacs, tmp_path, phantom_series):
