@@ -46,4 +46,4 @@ test-tools:
 		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(DEBIAN_PACKAGES); \
 	fi
 
--include container/targets.mk
+include container/targets.mk
