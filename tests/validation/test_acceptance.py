@@ -42,3 +42,14 @@ def test_missing_or_broken_results_and_unknown_limits_are_errors(quietct, tmp_pa
     assert "phantom.json: not a result" in capsys.readouterr().err
     with pytest.raises(SystemExit, match="2"):
         quietct("acceptance", tmp_path, "--limit", "sharpness=3", "-o", tmp_path)
+
+
+def test_the_output_folder_of_a_real_run_leads_to_a_report(phantom_series, quietct, rows_of, tmp_path):
+    high, low = (phantom_series(tmp_path / f"{noise_hu}", slices=2, noise_hu=noise_hu) for noise_hu in (0.0, 25.0))
+    denoised, results = tmp_path / "denoised", tmp_path / "results"
+    assert quietct("run", "-i", low, "-o", denoised) == 0
+    assert quietct("evaluate", "--reference", high, "--test", denoised, "--baseline", low, "-o", results) == 0
+    assert quietct("acceptance", results, denoised, "-o", tmp_path / "report") == 0
+    rows = {row["measure"]: row for row in rows_of(tmp_path / "report/acceptance.csv")}
+    assert rows["psnr_gain_db"]["value"] > 1
+    assert rows["series_not_passed"]["subject"] == "1 series"

@@ -79,8 +79,8 @@ def test_detectability_equals_that_of_a_simulated_observer():
 def test_the_command_finds_rods_and_reports_known_blur_noise_and_fading(series_of, quietct, rows_of, tmp_path):
     noise = np.random.default_rng(0).normal(0, 6, (5, 288, 288))
     air, part_way = np.full((288, 288), -1000), phantom(0.4, [(50, 147, 150), (140, 240, -100)])
-    before = [air, part_way, *[phantom(0.4, [(50, 147, 300), (140, 240, -200)])] * 3] + noise
-    after = [air, part_way, *[phantom(0.6, [(50, 147, 300), (140, 240, -100)])] * 3] + noise / 2
+    before = np.add([air, part_way, *[phantom(0.4, [(50, 147, 300), (140, 240, -200)])] * 3], noise)
+    after = np.add([air, part_way, *[phantom(0.6, [(50, 147, 300), (140, 240, -100)])] * 3], noise / 2)
     scans = (
         "--original",
         series_of(tmp_path / "a", before, HALF_MM),

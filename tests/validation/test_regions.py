@@ -27,7 +27,8 @@ def markups(system, position):
     "text",
     [
         "name,x,y,z\nliver,-50.5,33,-1211.5\n",
-        "\ufeffLiver study\r\n\r\nOrgan;X (mm);Y (mm);Z (mm)\r\n;mm;mm;mm\r\nliver;−50,5;33 mm;-1.211,5\r\n;;;\r\nMean;1;2;3",
+        "\ufeffLiver study\r\n\r\nOrgan;X (mm);Y (mm);Z (mm)\r\n"
+        ";mm;mm;mm\r\nliver;−50,5;33 mm;-1.211,5\r\n;;;\r\nMean;1;2;3",
         "label,r,a,s,defined,selected\nliver,50.5,-33,-1211.5,1,1\nunplaced,0,0,0,0,1\n",
         "label\tl\tp\ts\nliver\t-50.5\t33\t-1,211.5\n",
         FCSV.format("LPS", -50.5, 33),

@@ -42,6 +42,13 @@ def test_an_interrupted_search_ends_as_an_unbroken_one_and_finds_the_minimum(tmp
         search(Bowl(), broken, trials, seed=1)
 
 
+def test_a_search_in_which_every_trial_diverges_says_so(tmp_path):
+    diverging = Bowl()
+    diverging.loss = lambda *_: None
+    with pytest.raises(QuietCTError, match="no trial gave a finite loss"):
+        search(diverging, tmp_path, {"coarse": 0, "fine": 12})
+
+
 def test_a_real_search_survives_a_kill_and_its_result_trains(phantom_series, tmp_path, capsys):
     for seed, patient in enumerate("AB"):
         phantom_series(tmp_path / "data" / patient, slices=1, noise_hu=8.0, seed=seed, PatientID=patient)

@@ -24,7 +24,7 @@ def positive(text: str) -> float:
 
 
 class _Window(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, *_: Any) -> None:
         if values[1] - values[0] < 1:
             parser.error("--window takes the lower HU first, then the higher")
         namespace.window = values

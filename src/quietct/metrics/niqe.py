@@ -61,7 +61,7 @@ def _patches(image: np.ndarray, side: int) -> np.ndarray:
     return image.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows * columns, side, side)
 
 
-def _normalised(grey: Image) -> Image:
+def _normalised(grey: np.ndarray) -> Image:
     padded = np.pad(grey.astype(np.float64), 3, "edge")
     mean = local_mean(padded, 7, 7 / 6)
     variance = np.abs(local_mean(padded * padded, 7, 7 / 6) - mean * mean).astype(np.float32)

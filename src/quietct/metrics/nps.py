@@ -38,7 +38,8 @@ def _quadratic_basis(shape: tuple[int, ...]) -> np.ndarray:
 def noise_spectrum(squares: Iterable[Image], spacing_mm: Spacing) -> NoiseSpectrum:
     """From equal squares of uniform matter. Each loses its quadratic trend, and is tapered so that its border does
     not leak power to high frequencies and raise the mean frequency."""
-    power, variances = np.zeros(()), []
+    power: np.ndarray = np.zeros(())
+    variances = []
     for square in squares:
         basis = _quadratic_basis(square.shape)
         noise = square - (basis @ (square.ravel() @ basis)).reshape(square.shape)

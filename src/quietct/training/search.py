@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 from hyperopt import STATUS_FAIL, STATUS_OK, Trials, fmin, hp, tpe
+from hyperopt.exceptions import AllTrialsFailed
 from monai.bundle import ConfigParser
 
 from quietct.errors import QuietCTError
@@ -134,7 +136,8 @@ def _minimise(stage: str, count: int, seed: int, run_trial: Callable[[str, Point
 
     rng = np.random.default_rng([seed, list(SPACES).index(stage)])
     suggest = partial(tpe.suggest, n_startup_jobs=_RANDOM_TRIALS)
-    fmin(objective, SPACES[stage], suggest, count, trials=history, rstate=rng, verbose=False, return_argmin=False)
+    with suppress(AllTrialsFailed):  # The other stage may still succeed.
+        fmin(objective, SPACES[stage], suggest, count, trials=history, rstate=rng, verbose=False, return_argmin=False)
 
 
 def _write(path: Path, content: Point) -> None:
@@ -154,7 +157,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--output_dir", type=Path, required=True)
     for stage in SPACES:
         parser.add_argument(f"--{stage}", type=int, default=100, metavar="TRIALS", help="default: 100")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="of the search; training has its own")
     parser.add_argument("--set", type=_setting, nargs="+", default=[], metavar="KEY=JSON", help="such as steps=2000")
     arguments = parser.parse_args(argv)
     try:

@@ -1,8 +1,9 @@
 """The statistics of a reader study: the ErisNet paper's Table 5, and agreement between readers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -34,7 +35,7 @@ def gains_over_original(scores: Scores) -> ReaderMeans:
     return {question: own for question, own in reader_means(Scores(gains, scores.questions), "denoised").items() if own}
 
 
-def t_tests(means: ReaderMeans, neutral: float) -> list[dict[str, float | str]]:
+def t_tests(means: ReaderMeans, neutral: float) -> list[dict[str, Any]]:
     """A row a question, with `COLUMNS` and `n`. What the scores cannot give is NaN."""
     rows = [_t_test(np.array(list(readers.values())), neutral) for readers in means.values()]
     adjusted = holm(np.array([row["p"] for row in rows]))
@@ -63,7 +64,7 @@ def _t_test(values: np.ndarray, neutral: float) -> dict[str, float]:
     return row | {"t": float(test.statistic), "p": float(test.pvalue), "cohens_d": (row["mean"] - neutral) / sd}
 
 
-def agreement(scores: Scores) -> list[Mapping[str, float | str]]:
+def agreement(scores: Scores) -> list[dict[str, Any]]:
     """On the denoised images: for each question, then for all together."""
     items: dict[str, dict[str, list[float]]] = {question: defaultdict(list) for question in scores.questions}
     for answer, value in scores.values.items():

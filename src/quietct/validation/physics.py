@@ -67,7 +67,9 @@ def measure_phantom(before: Volume, after: Volume) -> PhantomPhysics | None:
     def layout_of(index: int) -> Layout | None:
         return find_layout((before.measured_hu(index) + after.measured_hu(index)) / 2, spacing_mm)
 
-    layouts = {index: layout for index, layout in enumerate(in_parallel(layout_of, range(len(before)))) if layout}
+    layouts: dict[int, Layout] = {
+        index: layout for index, layout in enumerate(in_parallel(layout_of, range(len(before)))) if layout
+    }
     for side in SQUARE_SIDES_MM:
         squares = {index: layout.squares[side] for index, layout in layouts.items() if layout.squares[side]}
         if sum(map(len, squares.values())) >= _ENOUGH_SQUARES:
