@@ -64,7 +64,7 @@ def scores(studies: Sequence[tuple[Entry, Entry]], orders: int, rng: np.random.G
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slices", type=int, default=2, help="of each study, at most")
-    parser.add_argument("--orders", type=int, default=200, help="in which each stream's studies arrive")
+    parser.add_argument("--orders", type=int, default=100, help="in which each stream's studies arrive")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     with (ct_folder() / "routine/series.csv").open() as file:
         listed = list(csv.DictReader(file))

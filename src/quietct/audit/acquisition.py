@@ -18,6 +18,8 @@ _ORDER = np.hypot(*np.indices((8, 8))).ravel()
 _BANDS = np.array([(low < _ORDER) & (high > _ORDER) for low, high in ((0.5, 1.5), (1.5, 2.5), (2.5, 3.7), (3.7, 5.5))])
 """(band, cosine of a block), slowest first."""
 _LEAST_SLOPES = np.array([0.7, 0.55, -np.inf, -np.inf])
+_LEAST_SLOPES_IF_SMOOTHED = np.array([0.9, 0.55, -np.inf, -np.inf])  # Smoothing raises the slope of either kind.
+_SMOOTHED_POWER_RATIO = 0.4
 _ROUNDING_SD_HU = 0.6  # Below this, a band may hold nothing but the rounding of stored values.
 # Sharpening and median filters lower the slope too, but then some band follows the original closely, or inverts it.
 _FOLLOWING_CORRELATION, _INVERTING_CORRELATION = 0.58, -0.3
@@ -62,4 +64,7 @@ class SharedNoise:
         if (related & noisy).any():
             return 0.0
         standard_error = np.sqrt(np.maximum(original / denoised - slope**2, 1e-6)) * chance
-        return float(((_LEAST_SLOPES - slope) / standard_error)[noisy].max(initial=0))
+        kept_power = denoised / original
+        smoothed = kept_power[2] < _SMOOTHED_POWER_RATIO * kept_power[0]
+        least_slopes = _LEAST_SLOPES_IF_SMOOTHED if smoothed else _LEAST_SLOPES
+        return float(((least_slopes - slope) / standard_error)[noisy].max(initial=0))

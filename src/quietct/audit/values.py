@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from quietct.physics.noise_level import blocks_of
-from quietct.volume import Image, Mask
+from quietct.volume import AIR_HU, Image, Mask
 
 _FLAT_RELIEF_HU = 30
 _BIN_HU = 50
@@ -16,6 +16,7 @@ _LEAST_SHIFT_HU = 1.5
 _LEAST_SCALING = 0.01
 _SLICE_SHIFT_HU = 5
 _STANDARD_ERRORS = 4
+_AIR_DOUBT_HU = 12  # The scale's end cuts off part of the noise in air, which biases its mean.
 _ABOVE_AIR_HU = -980
 _LEAST_CLIPPED_PIXELS = 8
 
@@ -35,8 +36,9 @@ def flat_levels(original: Image, denoised: Image, flat: Mask) -> Image:
     if not flat.any():
         return np.empty((0, 2), np.float32)
     first, second, means = blocks_of(original), blocks_of(denoised), _block_means(original)
-    # Noise that is cut off at the end of the scale, as air's often is, has a biased mean.
-    uncut = flat & (first.min(1) > first.min()) & (second.min(1) > second.min()) & (second.max(1) < second.max())
+    # Blocks that lie on the end of the denoised range may have been clipped, or painted as air.
+    ends = (second == second.min()) | (second == second.max()) | (second == AIR_HU)
+    uncut = flat & (ends.mean(1) < 0.5)
     chosen = np.flatnonzero(uncut if uncut.sum() >= _LEAST_BLOCKS else flat)
     chosen = chosen[:: 1 + len(chosen) // 1000]
     # The level comes from the neighbours, whose noise is not in the change.
@@ -62,7 +64,7 @@ class Calibration:
 
     def for_slice(self, levels: Image) -> "Calibration":
         """This calibration, or another if that slice alone is shifted."""
-        if len(levels) < 3 * _LEAST_BLOCKS:
+        if len(levels) < _LEAST_BLOCKS:
             return self
         shift_hu, doubt_hu = _typical_shift_hu(levels[:, 0], levels[:, 1] - (self.gain - 1) * levels[:, 0])
         apart = abs(shift_hu - self.shift_hu) > _SLICE_SHIFT_HU + doubt_hu
@@ -85,6 +87,7 @@ def _median_and_doubt(values: Image) -> tuple[float, float]:
     """The median, and how far chance might have moved it."""
     median = np.median(values)
     standard_error = 1.86 * np.median(np.abs(values - median)) / np.sqrt(len(values))
+    standard_error *= 1 + 8 / len(values)  # A few values may agree by chance.
     return float(median), float(_STANDARD_ERRORS * standard_error)
 
 
@@ -101,12 +104,13 @@ def _scaling(level_hu: Image, change_hu: Image) -> float:
         return 0.0
     levels = np.array([np.median(level_hu[inside]) for inside in filled])
     changes, doubts = np.array([_median_and_doubt(change_hu[inside]) for inside in filled]).T
+    doubts += np.where(levels < -900, _AIR_DOUBT_HU, _LEAST_SHIFT_HU)
     weights = np.sqrt([min(inside.sum(), 100) for inside in filled])
     low, high = np.triu_indices(len(levels), 1)
     slopes = (changes[high] - changes[low]) / (levels[high] - levels[low])
-    misfits = np.abs(changes - changes[low, None] - slopes[:, None] * (levels - levels[low, None])) / (2 + doubts)
+    misfits = np.abs(changes - changes[low, None] - slopes[:, None] * (levels - levels[low, None])) / doubts
     agreeing = misfits[np.argmin(np.minimum(misfits, 1) @ weights)] < 1
-    levels, changes, doubts = levels[agreeing], changes[agreeing], doubts[agreeing] + _LEAST_SHIFT_HU
+    levels, changes, doubts = levels[agreeing], changes[agreeing], doubts[agreeing]
     (scaling, _), squared_doubts = np.polyfit(levels, changes, 1, w=1 / doubts, cov="unscaled")
     clear = abs(scaling) >= max(_LEAST_SCALING, np.sqrt(squared_doubts[0, 0]))
     return float(scaling) if clear and scaling > -0.9 else 0.0

@@ -10,7 +10,7 @@ Values = NDArray[np.float64]
 
 LEAST_BASELINE = 8
 LONGEST_BASELINE = 100  # It then stops growing, or it would follow a slow drift.
-DECISION_LIMIT = 5.0
+DECISION_LIMIT = 6.0
 _LONGEST_STEP = 2.4  # So that it takes three studies to raise an alarm, however odd one patient is.
 _LAG = 3  # The latest studies are not in the baseline, since a change may have begun among them.
 _OUTLIER_SDS = 5.0
@@ -55,11 +55,17 @@ def control_chart(values: Values, noise_hu: Values, tuning: Tuning) -> Chart:
     stated = np.flatnonzero(np.isfinite(values))
     known, log_noise = values[stated], np.log(noise_hu[stated])
     scores, sums = np.full(len(values), np.nan), np.full((len(values), len(tuning.signs)), np.nan)
+    deviations = np.zeros(len(stated))
     running, baseline, raised = np.zeros(len(tuning.signs)), LEAST_BASELINE, None
     for count, index in enumerate(stated[LEAST_BASELINE:].tolist(), LEAST_BASELINE):
         if raised is None and running.max() < DECISION_LIMIT / 2:
             baseline = min(max(count - _LAG, baseline), LONGEST_BASELINE)
-        score = _score(known[count], log_noise[count], known[:baseline], log_noise[:baseline], tuning.least_sd)
+        gap = _deviation(known[count], log_noise[count], known[:baseline], log_noise[:baseline], tuning.least_sd)
+        # A short baseline gives Student's heavy tails; the limits assume a normal score.
+        deviations[count], score = (
+            gap,
+            -np.sign(gap) * special.ndtri(max(special.stdtr(baseline - 2, -abs(gap)), 1e-15)),
+        )
         step = np.minimum(np.multiply(tuning.signs, score) - tuning.allowance, _LONGEST_STEP)
         # The ceiling lets the chart show a recovery soon after it happens.
         running = np.clip(running + step, 0, 2 * DECISION_LIMIT)
@@ -69,13 +75,13 @@ def control_chart(values: Values, noise_hu: Values, tuning: Tuning) -> Chart:
     if raised is None:
         return Chart(scores, sums.max(1), None)
     side = int(sums[stated[raised]].argmax())
-    began = _change_point(tuning.signs[side] * scores[stated], sums[stated, side], raised)
+    began = _change_point(tuning.signs[side] * deviations, sums[stated, side], raised)
     ongoing = bool(running.max() > DECISION_LIMIT)
     return Chart(scores, sums.max(1), Alarm(tuning.signs[side] > 0, int(stated[began]), int(stated[raised]), ongoing))
 
 
-def _score(value: float, log_noise: float, known: Values, known_log_noise: Values, least_sd: float) -> float:
-    """How unusual the value is for a study this noisy, as a standard normal score."""
+def _deviation(value: float, log_noise: float, known: Values, known_log_noise: Values, least_sd: float) -> float:
+    """How far the value lies from what the baseline predicts for a study this noisy, in standard errors."""
     # A study that does not state its noise counts as typical.
     stated = np.isfinite(known_log_noise)
     centre = known_log_noise[stated].mean() if stated.any() else np.nan
@@ -94,14 +100,12 @@ def _score(value: float, log_noise: float, known: Values, known_log_noise: Value
     tamed = fitted + np.clip(errors, middle - reach, middle + reach)
     fitted, expected = fit(tamed)
 
-    freedom = len(known) - 2
-    sd = max(np.sqrt(np.square(tamed - fitted).sum() / freedom), least_sd)
-    student = (value - expected) / (sd * np.sqrt(1 + 1 / len(known) + offset**2 / spread))
-    return float(-np.sign(student) * special.ndtri(max(special.stdtr(freedom, -abs(student)), 1e-15)))
+    sd = max(np.sqrt(np.square(tamed - fitted).sum() / (len(known) - 2)), least_sd)
+    return float((value - expected) / (sd * np.sqrt(1 + 1 / len(known) + offset**2 / spread)))
 
 
-def _change_point(scores: Values, sums: Values, raised: int) -> int:
+def _change_point(deviations: Values, sums: Values, raised: int) -> int:
     """The likeliest first study of a step, among those since the sum last stood at zero."""
-    first = int(np.flatnonzero(~(sums[:raised] > 0))[-1]) + 1
-    evidence = [scores[start : raised + 1].sum() / np.sqrt(raised + 1 - start) for start in range(first, raised)]
+    first, last = int(np.flatnonzero(~(sums[:raised] > 0))[-1]) + 1, min(raised + _LAG, len(deviations))
+    evidence = [deviations[start:last].sum() / np.sqrt(last - start) for start in range(first, raised + 1)]
     return first + int(np.argmax(evidence))

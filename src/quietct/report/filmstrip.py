@@ -18,9 +18,12 @@ _KNOTS_HU, _KNOT_LEVELS = (-1024, -160, 240, 1500, 3071), (0, 54, 214, 250, 255)
 _LEVEL_OF_HU = np.interp(np.arange(_KNOTS_HU[0], _KNOTS_HU[-1] + 1), _KNOTS_HU, _KNOT_LEVELS).round().astype(np.uint8)
 HU_OF_LEVEL = np.interp(np.arange(256), _KNOT_LEVELS, _KNOTS_HU).round(1).tolist()
 
-_STEPS_AND_QUALITIES = ((1, 75), (1, 50), (2, 75), (2, 55), (2, 35), (3, 55), (3, 35), (4, 40), (6, 40), (12, 40))
+_STEPS_AND_QUALITIES = ((1, 75), (1, 50), (2, 55), (2, 40), (2, 25), (3, 40), (4, 40), (6, 40), (12, 40), (24, 40))
 _LARGEST_SIDE = 512
+_MOST_SHARP_SLICES = 100  # Full resolution takes three times as long, which a reader of a long scan would wait for.
 _MARGIN_MM = 12
+_AUDITED_LEVEL = 32  # The heat map starts here where the audit looked, and is 0 elsewhere.
+_RESIDUAL_LEVELS = 64  # Either side of grey. Noise is what takes the bytes, so it gets half of the scale.
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,11 @@ def filmstrip(audit: Audit, original: Volume, denoised: Volume, budget_bytes: in
     """Every slice, in base64, as sharp as the budget allows."""
     slice_bytes = budget_bytes // len(original)
     whole = _Camera(audit, original, denoised, *_field_of_view(audit.region, original))
-    least_step = math.ceil(max(len(whole.rows), len(whole.columns)) / _LARGEST_SIDE)
+    largest_side = _LARGEST_SIDE if len(original) <= _MOST_SHARP_SLICES else _LARGEST_SIDE // 2
+    least_step = math.ceil(max(len(whole.rows), len(whole.columns)) / largest_side)
     sample = {len(original) * quarter // 4 for quarter in (1, 2, 3)}
     for step, quality in _STEPS_AND_QUALITIES:
-        camera = whole.every(step * least_step)
+        camera = whole.every(max(step, least_step))
         if all(len(_jpeg(camera.tiles(index), quality)) <= slice_bytes for index in sample):
             break
 
@@ -59,6 +63,8 @@ def filmstrip(audit: Audit, original: Volume, denoised: Volume, budget_bytes: in
         "left": camera.columns.start,
         "rows": len(camera.rows),
         "columns": len(camera.columns),
+        "residual_levels": _RESIDUAL_LEVELS,
+        "audited_level": _AUDITED_LEVEL,
         "step": camera.rows.step,
         "indices": list(range(len(original))),
         "frames": list(in_parallel(frame, range(len(original)))),
@@ -84,12 +90,13 @@ class _Camera:
         tiles = np.zeros((4, *original.shape), np.uint8)
         for tile, hu in zip(tiles, (original, denoised), strict=False):
             _LEVEL_OF_HU.take((hu + np.float32(0.5 - _KNOTS_HU[0])).astype(np.intp), mode="clip", out=tile)
-        residual = np.subtract(original, denoised, dtype=np.float32) * np.float32(127 / scales.residual_hu)
-        if self.audit.region is not None:
-            residual *= self._seen(self.audit.region[index])
-        tiles[2] = np.clip(residual + np.float32(128.5), 0, 255)
+        residual = np.subtract(original, denoised, dtype=np.float32) * np.float32(_RESIDUAL_LEVELS / scales.residual_hu)
+        audited = True if self.audit.region is None else self._seen(self.audit.region[index])
+        tiles[2] = np.clip(residual * audited + np.float32(128.5), 0, 255)
         if self.audit.structure_hu is not None:
-            tiles[3] = np.minimum(self._peaks(self.audit.structure_hu[index]) * np.float32(255 / scales.heat_hu), 255)
+            heat = self._peaks(self.audit.structure_hu[index]) * np.float32((255 - _AUDITED_LEVEL) / scales.heat_hu)
+            tiles[3] = np.minimum(heat, 255 - _AUDITED_LEVEL)
+        tiles[3] += np.uint8(_AUDITED_LEVEL) * audited
         return tiles.reshape(-1, tiles.shape[2])
 
     def _seen(self, pixels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from quietct.report.series import Detail, Record, read_detail
 
 _PAGE_NAME = "report.html"
 _WORST_FIRST = ("failed", "not_auditable", "review", "pass", "skipped")
-_BUDGET_BYTES = 24_000_000
+_BUDGET_BYTES = 23_000_000
 _MOST_SECTIONS = 150
 _MOST_IGNORED_FILES = 200
 _SUMMARY_ROW_BYTES, _SECTION_BYTES, _FINDING_BYTES = 1_000, 12_000, 1_200  # Of markup, at most.

@@ -7,13 +7,13 @@ const DRAWN_AT_ONCE = 3;  // Later series are drawn as they come into view.
 const bytesOf = base64 => Uint8Array.from(atob(base64), character => character.charCodeAt(0));
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
-/** Fills a canvas from `colourAt(pixel)`, which gives a grey level or [red, green, blue]. */
+/** An opaque pixel, as ImageData stores it on a little-endian machine. */
+const rgb = (red, green, blue) => 255 << 24 | blue << 16 | green << 8 | red;
+const grey = level => 0x010101 * clamp(Math.round(level), 0, 255) | 255 << 24;
+
 function paint(canvas, frame, spacingMm, zoom, colourAt) {
-  const image = new ImageData(frame.columns, frame.rows), rgba = image.data.fill(255);
-  for (let pixel = 0; pixel < frame.rows * frame.columns; pixel++) {
-    const colour = colourAt(pixel);
-    for (let channel = 0; channel < 3; channel++) rgba[4 * pixel + channel] = colour[channel] ?? colour;
-  }
+  const image = new ImageData(frame.columns, frame.rows), pixels = new Int32Array(image.data.buffer);
+  for (let pixel = 0; pixel < pixels.length; pixel++) pixels[pixel] = colourAt(pixel);
   const source = new OffscreenCanvas(frame.columns, frame.rows);
   source.getContext("2d").putImageData(image, 0, 0);
   canvas.width = frame.columns * zoom;
@@ -24,13 +24,23 @@ function paint(canvas, frame, spacingMm, zoom, colourAt) {
   context.drawImage(source, 0, 0, canvas.width, canvas.height);
 }
 
+function whenNear(elements, act) {
+  const observer = new IntersectionObserver(entries => {
+    for (const {target} of entries.filter(entry => entry.isIntersecting)) {
+      observer.unobserve(target);
+      act(target);
+    }
+  }, {rootMargin: "600px"});
+  elements.forEach(element => observer.observe(element));
+}
+
 /** Circles a spot from outside, so that the line hides none of it. */
 function circle(canvas, frame, spacingMm, [, row, column, diameterMm], label) {
   const step = frame.step ?? 1, zoom = canvas.width / frame.columns, context = canvas.getContext("2d");
   const x = ((column - frame.left) / step + 0.5) * zoom, y = ((row - frame.top) / step + 0.5) * zoom;
   const [down, across] = spacingMm.map(mm => (0.65 * diameterMm + 3) / mm / step * zoom);
   context.strokeStyle = context.fillStyle = MARK_COLOUR;
-  context.lineWidth = Math.max(1, canvas.width / 280);
+  context.lineWidth = Math.max(1, canvas.width / (frame.step ? 280 : 140));
   context.beginPath();
   context.ellipse(x, y, across, down, 0, 0, 2 * Math.PI);
   context.stroke();
@@ -47,7 +57,11 @@ class SeriesView {
     for (const button of this.all("[data-width]")) button.onclick = () => this.chooseWindow(button);
     for (const button of this.all(".go")) button.onclick = () => this.goTo(Number(button.dataset.slice));
     this.one(".marks")?.addEventListener("change", () => this.draw());
-    this.one(".more")?.addEventListener("toggle", () => this.draw());
+    this.places = this.all(":scope > .places .place");
+    whenNear(this.all(".more .place"), place => {
+      this.places.push(place);
+      this.drawPlace(place);
+    });
     if (this.detail.film) this.setUpScrolling();
     this.draw();
   }
@@ -55,7 +69,7 @@ class SeriesView {
   one(selector) { return this.section.querySelector(selector); }
   all(selector) { return [...this.section.querySelectorAll(selector)]; }
   get marked() { return this.one(".marks")?.checked; }
-  grey(hu) { return 255 * ((hu - this.window.level) / this.window.width + 0.5); }
+  windowed(hu) { return 255 * ((hu - this.window.level) / this.window.width + 0.5); }
 
   chooseWindow(chosen) {
     this.window = {width: Number(chosen.dataset.width), level: Number(chosen.dataset.level)};
@@ -64,8 +78,7 @@ class SeriesView {
   }
 
   async draw() {
-    const places = this.all(".place").filter(place => !place.closest("details:not([open])"));
-    await Promise.all([this.detail.film && this.drawSlice(), ...places.map(place => this.drawPlace(place))]);
+    await Promise.all([this.detail.film && this.drawSlice(), ...this.places.map(place => this.drawPlace(place))]);
     this.section.dataset.drawn = `${this.window.width}/${this.window.level}`;
   }
 
@@ -78,9 +91,9 @@ class SeriesView {
     }
     const hu = this.cropHu.get(number), zoom = Math.ceil(CROP_PIXELS / crop.columns);
     const colours = [
-      pixel => this.grey(hu[pixel]),
-      pixel => this.grey(hu[size + pixel]),
-      pixel => 128 + 127 * (hu[pixel] - hu[size + pixel]) / scales.residual_hu,
+      pixel => grey(this.windowed(hu[pixel])),
+      pixel => grey(this.windowed(hu[size + pixel])),
+      pixel => grey(128 + 127 * (hu[pixel] - hu[size + pixel]) / scales.residual_hu),
     ];
     place.querySelectorAll("canvas").forEach((canvas, panel) => {
       paint(canvas, crop, spacingMm, zoom, colours[panel]);
@@ -147,14 +160,16 @@ class SeriesView {
     context.drawImage(tiles, 0, 0);
     const rgba = context.getImageData(0, 0, tiles.width, tiles.height).data;
     const level = (tile, pixel) => rgba[4 * (tile * size + pixel)];
-    const greys = Uint8ClampedArray.from(HU_OF_LEVEL, hu => this.grey(hu));
+    const audited = pixel => level(3, pixel) > film.audited_level / 2;
+    const greys = Uint8ClampedArray.from(HU_OF_LEVEL, hu => this.windowed(hu));
     const colours = [
-      pixel => greys[level(0, pixel)],
-      pixel => greys[level(1, pixel)],
-      pixel => level(2, pixel),
+      pixel => grey(greys[level(0, pixel)]),
+      pixel => grey(greys[level(1, pixel)]),
+      pixel => grey(audited(pixel) ? 128 + 127 * (level(2, pixel) - 128) / film.residual_levels : 0),
       pixel => {
-        const heat = level(3, pixel) / 255, cover = Math.min(1, 2 * heat), under = (1 - cover) * 0.5 * greys[level(1, pixel)];
-        return [under + 255 * cover, under + 255 * heat * heat, under];
+        const heat = Math.max(0, level(3, pixel) - film.audited_level) / (255 - film.audited_level);
+        const cover = Math.min(1, 2 * heat), under = (1 - cover) * 0.5 * greys[level(1, pixel)];
+        return rgb(under + 255 * cover, under + 255 * heat * heat, under);
       },
     ];
     this.all(".film canvas").forEach((canvas, panel) => {
@@ -171,14 +186,6 @@ class SeriesView {
   }
 }
 
-const observer = new IntersectionObserver(entries => {
-  for (const {target, isIntersecting} of entries) {
-    if (!isIntersecting) continue;
-    observer.unobserve(target);
-    new SeriesView(target);
-  }
-}, {rootMargin: "1000px"});
-document.querySelectorAll(".series > .detail").forEach(({parentElement: section}, number) => {
-  if (number < DRAWN_AT_ONCE) new SeriesView(section);
-  else observer.observe(section);
-});
+const sections = [...document.querySelectorAll(".series > .detail")].map(detail => detail.parentElement);
+sections.slice(0, DRAWN_AT_ONCE).forEach(section => new SeriesView(section));
+whenNear(sections.slice(DRAWN_AT_ONCE), section => new SeriesView(section));
