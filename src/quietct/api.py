@@ -113,7 +113,7 @@ def _grid(shape: tuple[int, ...], spacing_mm: ArrayLike | None, affine: ArrayLik
         return Grid.of((*shape, 1)[:3], RAS_TO_LPS @ np.asarray(affine, float))
     spacings = np.asarray(spacing_mm, float)
     if spacings.shape != (len(shape),) or not (np.isfinite(spacings) & (spacings > 0)).all():
-        raise QuietCTError(f"spacing_mm takes a positive number for each of the {len(shape)} axes, not {spacing_mm}")
+        raise QuietCTError(f"spacing_mm takes a positive number for each of the {len(shape)} axes, not {spacing_mm!r}")
     # The last axis runs along the patient's x, the one before along y, and the slices along z.
     axes = (0, 1, 2) if len(shape) == 3 else (2, 0, 1)
     to_lps = np.eye(4)

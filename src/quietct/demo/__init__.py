@@ -6,7 +6,7 @@ from quietct.demo.anatomy import FIELD_OF_VIEW_MM, HALF_LENGTH_MM, draw_slice
 from quietct.parallel import in_parallel
 from quietct.physics.simulate import fbp_noise
 from quietct.physics.spectrum import Kernel
-from quietct.volume import AIR_HU, Geometry, Image, Slices, Volume
+from quietct.volume import AIR_HU, Geometry, Image, SliceStack, Volume
 
 SLICE_SPACING_MM = 3.0
 _SOFT_KERNEL = Kernel(cutoff_per_pixel=0.3)
@@ -18,7 +18,7 @@ def demo_volume(
     spacing_mm: float = 0.7,
     noise_hu: float = 28.0,
     seed: int = 0,
-    into: Slices | None = None,
+    into: SliceStack | None = None,
 ) -> Volume:
     """The body is scaled to fill the matrix, and repeats in mirror image along a scan that is longer than it."""
     depths_mm = (np.arange(slices) - (slices - 1) / 2) * SLICE_SPACING_MM

@@ -5,7 +5,7 @@ from math import cos, inf, pi, sin
 
 import numpy as np
 
-from quietct.demo.canvas import Branch, Canvas, grow_tree
+from quietct.demo.canvas import Branch, Canvas, Point, grow_tree
 from quietct.volume import Image
 
 FIELD_OF_VIEW_MM = 358.4
@@ -36,6 +36,7 @@ def draw_slice(level_mm: float, size: int, pixel_mm: float) -> Image:
 
 @cache
 def _vessels(organ: str) -> list[Branch]:
+    trees: list[tuple[Point, Point, float, float, int]]
     if organ == "lungs":
         headings = [(side, y, z) for side in (-1, 1) for y in (-1.2, -0.3, 0.4, 1.2) for z in (-0.5, -0.1)]
         trees = [((38 * heading[0], 18, 66), heading, 2.6, 26, 6) for heading in headings]

@@ -56,7 +56,7 @@ class Canvas:
                 distance[box] = np.minimum(distance[box], np.linalg.norm(offset, axis=-1) - branch.radius_mm)
         return distance
 
-    def paint(self, shape: Image, hu: float | Image, softness: float = 1) -> None:
+    def paint(self, shape: np.ndarray, hu: float | np.ndarray, softness: float = 1) -> None:
         cover = np.clip(0.5 - shape / (softness * self._edge_mm), 0, 1)
         self.hu += cover * cover * (3 - 2 * cover) * (hu - self.hu)
 

@@ -69,7 +69,8 @@ def write_synthetic_series(volume: Volume, folder: Path, **attributes: object) -
         image.PixelSpacing = [format_number_as_ds(float(value)) for value in geometry.spacing_mm]
         image.SliceThickness = geometry.thickness_mm
         image.Rows, image.Columns = hu.shape
-        image.update(header)
+        for keyword, value in header.items():
+            setattr(image, keyword, value)
         stored = np.rint((hu - float(image.RescaleIntercept)) / float(image.RescaleSlope))
         image.PixelData = stored.astype("<i2").tobytes()
         image.file_meta = FileMetaDataset()

@@ -64,7 +64,7 @@ class Grid:
 
     def slices_view(self, voxels: np.ndarray) -> np.ndarray:
         """(slice, row, column), sharing the array's memory."""
-        return np.flip(voxels.transpose(self.axes), np.flatnonzero(self.flips).tolist())
+        return np.flip(voxels.transpose(self.axes), tuple(np.flatnonzero(self.flips)))
 
     def to_slices(self, planes: Slices) -> SliceStack:
         """`planes` is the voxel array transposed, which is the order of the voxels in a file."""

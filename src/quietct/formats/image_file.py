@@ -81,7 +81,7 @@ class ImageFile(Scan):
         return self._name or self.path.name[: -len(image_suffix(self.path) or "")]
 
     @cached_property
-    def key(self) -> str:  # type: ignore[override]
+    def key(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, lambda: hashlib.sha256(ascii(self.name).encode())).hexdigest()[:16]
 
@@ -90,7 +90,7 @@ class ImageFile(Scan):
         return [self.path]
 
     @cached_property
-    def geometry(self) -> Geometry:  # type: ignore[override]
+    def geometry(self) -> Geometry:
         return self.grid.geometry
 
     @property
@@ -141,7 +141,7 @@ class ImageFile(Scan):
         self, folder: Path, audit: Audit, provenance: Provenance, options: OutputOptions, denoised: Volume | None
     ) -> dict[str, Any]:
         images = {
-            "ct": ("denoised", denoised and denoised.hu, np.float32, _DENOISED),
+            "ct": ("denoised", None if denoised is None else denoised.hu, np.float32, _DENOISED),
             "seg": ("labels", label_map(audit, self.geometry), np.uint8, _AUDIT),
             "map": ("heatmap", audit.structure_hu, np.float32, _AUDIT),
         }

@@ -115,7 +115,7 @@ def simulate(dose: float, seed: int) -> Stage:
         if _finished_before(case, SIMULATED, (dose, seed)):
             return
         record = case.record | {"status": "done", "folder": case.folder_name, "dose": dose, "seed": seed}
-        with watcher.step("simulating", record["slice_count"]), case.output.series_folder(record) as folder:
+        with watcher.step("simulating", len(case.scan.series)), case.output.series_folder(record) as folder:
             low = simulate_low_dose(case.scan.load(), dose, seed)
             written = write_simulated(folder, case.scan.series, low, dose, seed, case.settings.output_options())
             record["outputs"] = {"ct": {"path": ".", "series_uid": str(written.series_uid)}}
