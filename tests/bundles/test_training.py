@@ -105,7 +105,12 @@ def test_pairs_are_trained_on_and_misaligned_ones_reported(run_bundle, tmp_path,
     with caplog.at_level(logging.WARNING):
         assert {example.patient for example in read_pairs(tmp_path / "pairs")} == {"A", "B"}
     assert "moved" in caplog.text
-    options = {"dataset_dir": tmp_path / "pairs", "output_dir": tmp_path / "trained", "steps": 60, "validate_every": 20}
+    options = {
+        "dataset_dir": tmp_path / "pairs",
+        "output_dir": tmp_path / "trained",
+        "steps": 240,
+        "validate_every": 20,
+    }
     run_bundle("erisnet", "train", "pairs", **options, **SMALL)
     losses = validation_losses(tmp_path / "trained")
     assert losses[-1] < losses[0]

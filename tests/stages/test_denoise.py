@@ -46,7 +46,7 @@ def test_any_matrix_and_spacing_keeps_its_mean_and_strength_zero_changes_nothing
 @pytest.mark.parametrize("order", [0, 3, 10, 16, 30, 60])
 def test_the_low_pass_has_its_stated_response(order):
     wave = torch.cos(torch.pi * order * (torch.arange(100) + 0.5) / 100).expand(37, 100)
-    expected = np.exp(-((order / (2 * 100 * 0.6) / 0.13) ** 4))
+    expected = np.exp(-((order / (2 * 100 * 0.6) / 0.13) ** 3))
     torch.testing.assert_close(
         low_frequencies(wave, torch.tensor([2.0, 0.6]), 0.13), expected * wave, atol=1e-4, rtol=0
     )

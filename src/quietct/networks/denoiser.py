@@ -21,11 +21,11 @@ def _low_cosines(length: int, spacing_mm: Tensor, highest_per_mm: float) -> tupl
 
 
 def low_frequencies(images: Tensor, spacing_mm: Tensor, cutoff_per_mm: float) -> Tensor:
-    """Filters by exp(-(f / cutoff)^4). Cosines, unlike an FFT, mirror at the border and export at any matrix."""
-    down, down_per_mm = _low_cosines(images.shape[-2], spacing_mm[0], 1.8 * cutoff_per_mm)
-    across, across_per_mm = _low_cosines(images.shape[-1], spacing_mm[1], 1.8 * cutoff_per_mm)
+    """Filters by exp(-(f / cutoff)^3). Cosines, unlike an FFT, mirror at the border and export at any matrix."""
+    down, down_per_mm = _low_cosines(images.shape[-2], spacing_mm[0], 2.2 * cutoff_per_mm)
+    across, across_per_mm = _low_cosines(images.shape[-1], spacing_mm[1], 2.2 * cutoff_per_mm)
     squared = (down_per_mm.unsqueeze(1) ** 2 + across_per_mm**2) / cutoff_per_mm**2
-    return down.t() @ ((down @ images @ across.t()) * torch.exp(-squared * squared)) @ across
+    return down.t() @ ((down @ images @ across.t()) * torch.exp(-squared * squared.sqrt())) @ across
 
 
 def _blur(images: Tensor, spacing_mm: Tensor, sigma_mm: float) -> Tensor:

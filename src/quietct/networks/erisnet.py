@@ -36,7 +36,7 @@ class ErisNet(Denoiser):
         residual: bool = True,
         unshuffle: int = 2,
         strength: float = 0.85,
-        cutoff_per_mm: float = 0.13,
+        cutoff_per_mm: float = 0.12,
         light_noise_hu: float = 7.0,
     ) -> None:
         super().__init__(strength, cutoff_per_mm, light_noise_hu)
