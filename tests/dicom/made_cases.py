@@ -84,7 +84,7 @@ def slice_sent_twice(folder):
     images = scan()
     again = copy.deepcopy(images[1:3])
     compress(again[0], uid.JPEGLSLossless)
-    again[1].SOPInstanceUID = new_uid("given on the way")
+    again[1].SOPInstanceUID, again[1].InstanceNumber = new_uid("given on the way"), 99
     save(again, folder / "resent")
     return done(folder, images, ignored=["sent twice"] * 2)
 
@@ -93,6 +93,15 @@ def slice_sent_twice(folder):
 def broken_transfer_that_was_repeated(folder):
     (path,) = save(scan()[2:3], folder, "first-try")
     path.write_bytes(path.read_bytes()[:-500])
+    return done(folder, scan(), ignored=["sent twice"])
+
+
+@case
+def undecodable_copy_beside_a_sound_one(folder):
+    broken = scan()[1:2]
+    set_codestream(broken[0], b"\xff\xd8 lost")
+    broken[0].file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    save(broken, folder, "0000.dcm")
     return done(folder, scan(), ignored=["sent twice"])
 
 

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -18,6 +19,14 @@ from quietct.dicom.slices import PixelFormat
 from quietct.dicom.syntaxes import CODECS, ENCAPSULATED_UNCOMPRESSED, NATIVE
 from quietct.errors import QuietCTError
 
+_ONE_FRAME_OF_WORDS = {
+    "number_of_frames": 1,
+    "samples_per_pixel": 1,
+    "bits_allocated": 16,
+    "bits_stored": 16,
+    "pixel_representation": 0,
+    "photometric_interpretation": "MONOCHROME2",
+}
 _START_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 
 
@@ -108,15 +117,5 @@ def _coded_shape(data: bytes) -> tuple[int, ...]:
 
 
 def _unpack_runs(data: bytes, pixels: PixelFormat) -> np.ndarray:
-    words, _ = get_decoder(uid.RLELossless).as_array(
-        encapsulate([data]),
-        rows=pixels.rows,
-        columns=pixels.columns,
-        number_of_frames=1,
-        samples_per_pixel=1,
-        bits_allocated=16,
-        bits_stored=16,
-        pixel_representation=0,
-        photometric_interpretation="MONOCHROME2",
-    )
-    return words
+    options: dict[str, Any] = {"rows": pixels.rows, "columns": pixels.columns, **_ONE_FRAME_OF_WORDS}
+    return get_decoder(uid.RLELossless).as_array(encapsulate([data]), **options)[0]

@@ -1,7 +1,6 @@
 """Finds slices that were sent twice. The pixels decide, since UIDs are both reused and replaced."""
 
 import hashlib
-from collections.abc import Callable, Hashable
 from contextlib import suppress
 
 from quietct.dicom.loading import slice_readers
@@ -9,26 +8,19 @@ from quietct.dicom.slices import SliceSource
 from quietct.dicom.stacks import Stack, group_by
 from quietct.errors import QuietCTError
 
-_LIKENESSES: tuple[Callable[[SliceSource], Hashable], ...] = (
-    lambda source: (source.plane, source.frame, source.labels, source.sop_uid or source.path),
-    lambda source: (source.plane, source.frame, source.labels, source.instance_number, source.time),
-)
 
-
-def split_off_copies(slices: Stack) -> tuple[Stack, list[tuple[SliceSource, SliceSource]]]:
+def split_off_copies(slices: Stack) -> tuple[Stack, dict[SliceSource, SliceSource]]:
     """The slices to keep, and each copy with the slice that it repeats."""
+    suspects = [alike for alike in group_by(slices, lambda s: (s.plane, s.labels, s.time)) if len(alike) > 1]
+    digests = _hu_digests([source for alike in suspects for source in alike])
     copies: dict[SliceSource, SliceSource] = {}
-    for likeness in _LIKENESSES:
-        suspects = [alike for alike in group_by(slices, likeness) if len(alike) > 1]
-        digests = _hu_digests([source for alike in suspects for source in alike])
-        for alike in suspects:
-            sound = sorted((source for source in alike if source in digests), key=lambda source: source.sop_uid)
-            for same in group_by(sound, digests.get):
-                copies |= dict.fromkeys(same[1:], same[0])
-            by_uid = {source.sop_uid: source for source in sound if source.sop_uid}
-            copies |= {each: by_uid[each.sop_uid] for each in alike if each not in digests and each.sop_uid in by_uid}
-        slices = [source for source in slices if source not in copies]
-    return slices, list(copies.items())
+    for alike in suspects:
+        sound = sorted(filter(digests.get, alike), key=lambda source: (source.instance_number or 0, source.sop_uid))
+        for same in group_by(sound, digests.get):
+            copies |= dict.fromkeys(same[1:], same[0])
+        by_uid = {source.sop_uid: source for source in sound if source.sop_uid}
+        copies |= {each: by_uid[each.sop_uid] for each in alike if each not in digests and each.sop_uid in by_uid}
+    return [source for source in slices if source not in copies], copies
 
 
 def _hu_digests(slices: Stack) -> dict[SliceSource, bytes]:

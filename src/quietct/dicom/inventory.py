@@ -118,7 +118,7 @@ def _assemble(group: Group, facts: Facts, rules: Rules | None) -> tuple[list[tup
         repeated[path] = sound[fault.sop_uid]
     slices, copies = split_off_copies(group.slices)
     used = {source.path for source in slices}
-    repeated |= {copy.path: original.path for copy, original in copies if copy.path not in used}
+    repeated |= {copy.path: original.path for copy, original in copies.items() if copy.path not in used}
     slices, facts = _with_stand_in_uids(slices, facts)
     stacks = [stack for parallel in by_grid(slices) for stack in by_phase(parallel)]
     found = [_series(stack, facts, part if len(stacks) > 1 else None, rules) for part, stack in enumerate(stacks, 1)]
