@@ -116,6 +116,10 @@ def slice_scores(audits: list[Audit]) -> list[float]:
     return [change.score for result in audits for audited in result.slices for change in audited.changes]
 
 
+def per_slice(audits: list[Audit], limit: float) -> float:
+    return np.greater(slice_scores(audits), limit).sum() / sum(len(result.slices) for result in audits)
+
+
 def false_findings(results: dict[str, list[Audit]]) -> None:
     rows = []
     for name, audits in results.items():
@@ -143,10 +147,7 @@ def curve(tried: dict[str, list[Trial]], results: dict[str, list[Audit]]) -> Non
         [
             limit,
             *(f"{np.mean([trial.score > limit for trial in own]):.1%}" for own in tried.values()),
-            *(
-                f"{100 * np.greater(slice_scores(results[name]), limit).sum() / sum(len(a.slices) for a in results[name]):.1f}"
-                for name in nulls
-            ),
+            *(f"{100 * per_slice(results[name], limit):.2f}" for name in nulls),
         ]
         for limit in CURVE
     ]

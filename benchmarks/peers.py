@@ -44,7 +44,7 @@ def median(volume: Volume) -> Volume:
 
 def _bm3d_slice(hu: Image) -> Image:
     """Kept on disk, since a slice takes seconds."""
-    import bm3d  # noqa: PLC0415  (non-commercial licence, so it is an extra)
+    import bm3d  # An extra, since its licence is non-commercial.
 
     sigma_hu = _BM3D_SIGMA_PER_SD * (noise_sd_hu(hu) or 1)
     path = _CACHE / f"bm3d-{hashlib.sha256(hu.tobytes()).hexdigest()[:16]}-{sigma_hu:.2f}.npy"

@@ -41,7 +41,8 @@ def evaluate_denoiser(
 ) -> None:
     """Scores on the folder's real pairs or, if it has none, on its scans at a simulated dose."""
     model, folder = model_of(network, Path(bundle_root), device), Path(dataset_dir)
-    pairs, scans = find_dose_pairs(folder), []
+    pairs = find_dose_pairs(folder)
+    scans: list[dict[str, Any]] = []
     real = ((str(pair.folder.relative_to(folder)), p.a, p.b) for pair, p in aligned_pairs(pairs))
     for name, low, full in real if pairs else _simulated(folder, dose):
         versions = {"low": low, "denoised": denoise_volume(low, model)}
@@ -53,7 +54,7 @@ def evaluate_denoiser(
         scans.append({"name": name, "slices": len(low), **scores})
     if not scans:
         raise QuietCTError(f"{folder}: none of its pairs is aligned")
-    gain_db = np.average([s["psnr_denoised"] - s["psnr_low"] for s in scans], weights=[s["slices"] for s in scans])  # type: ignore[operator]
+    gain_db = np.average([s["psnr_denoised"] - s["psnr_low"] for s in scans], weights=[s["slices"] for s in scans])
     _write_metrics(output_dir, {"simulated_dose": None if pairs else dose, "psnr_gain_db": gain_db, "scans": scans})
 
 

@@ -29,7 +29,7 @@ def body_blocks(hu: Image) -> Mask:
     """Tissue and all that it encloses, such as lungs. The couch and blankets are too thin to count."""
     means = block_means(hu)
     solid = ndimage.minimum_filter(means > -500, 3)
-    # Lung that a small field of view cuts open is not enclosed. It is denser than a couch's foam, or lies between tissue.
+    # Lung that the field of view cuts open is not enclosed. It is denser than a couch's foam, or lies between tissue.
     lung = ndimage.maximum_filter(ndimage.minimum_filter((means > -880), 7) & (means < -500), 9)
     between = (_after(solid, 0) & _after(solid[::-1], 0)[::-1]) | (
         _after(solid, 1) & _after(solid[:, ::-1], 1)[:, ::-1]

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from quietct.body import Box, body_blocks, bounding_box
+from quietct.body import Box, block_means, bounding_box
 from quietct.errors import QuietCTError
 from quietct.networks.model import Model
 from quietct.parallel import Progress
 from quietct.volume import Image, SliceStack, Volume
 
 _MARGIN_PIXELS = 8
+_THINNEST_MATTER_HU = -880
 
 
 def _fade_out(noise: Image, box: Box, shape: tuple[int, ...]) -> None:
@@ -27,7 +28,7 @@ def _fade_out(noise: Image, box: Box, shape: tuple[int, ...]) -> None:
 def denoise_volume(
     volume: Volume, model: Model, strength: float | None = None, progress: Progress | None = None
 ) -> Volume:
-    """Subtracts `strength` times the predicted noise. Fill, and the air around the body, stay as they are."""
+    """Subtracts `strength` times the predicted noise. Fill, and the air around body and couch, stay as they are."""
     share = model.strength if strength is None else strength
     if not 0 <= share <= 1:
         raise QuietCTError(f"the strength lies between 0 and 1, not {share}")
@@ -36,8 +37,8 @@ def denoise_volume(
 
     def denoise_batch(indices: Sequence[int]) -> list[int]:
         slices = [volume.measured_hu(index) for index in indices]
-        body = np.any([body_blocks(hu) for hu in slices], 0)
-        box = bounding_box(body, shape, _MARGIN_PIXELS) or (slice(0, shape[0]), slice(0, shape[1]))
+        matter = np.any([block_means(hu) > _THINNEST_MATTER_HU for hu in slices], 0)
+        box = bounding_box(matter, shape, _MARGIN_PIXELS) or (slice(0, shape[0]), slice(0, shape[1]))
         noises = model.run(lambda hu: model.network.removable_noise(hu, spacing_mm), [hu[box] for hu in slices])
         for index, noise in zip(indices, noises, strict=True):
             _fade_out(noise, box, shape)

@@ -9,8 +9,8 @@ import torch
 from monai.bundle import ckpt_export, verify_metadata, verify_net_in_out
 
 from quietct.body import body_blocks, to_pixels
-from quietct.denoise import denoise_volume
 from quietct.demo import demo_volume
+from quietct.denoise import denoise_volume
 from quietct.formats import find_scans
 from quietct.networks.bundle import load_denoiser, read_network, shipped_bundle
 from quietct.volume import Geometry, Volume

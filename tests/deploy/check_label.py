@@ -128,6 +128,14 @@ def test_the_documented_curl_commands_work(url, expected, folder, tmp_path):
     assert json.loads(subprocess.check_output([*curl, f"{url}/infer/audit?output=json"]))["rsi"] == record["rsi"]
 
 
+def test_a_denoised_volume_is_not_vouched_for_by_another_scans_audit(client, tmp_path):
+    client.upload_image(save(demo_volume(1, 64, 1.0, 25.0, 1).hu, tmp_path / "a.nrrd"), "reused")
+    denoised = press_run(client, "audit", "reused")[1]["denoised_image"]
+    client.upload_image(save(demo_volume(1, 64, 1.0, 25.0, 2).hu, tmp_path / "a.nrrd"), "reused")
+    with pytest.raises(Refusal, match="replaced"):
+        press_run(client, "audit", denoised)
+
+
 def test_the_strength_can_be_chosen(client, folder):
     result, _ = press_run(client, "denoise", "liver", strength=0.0)
     assert np.array_equal(voxels(result), voxels(folder / "studies" / "liver.nii.gz"))

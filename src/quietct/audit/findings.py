@@ -25,7 +25,9 @@ def _finding(chain: list[Change], geometry: Geometry) -> Finding:
 
 def merge_changes(slices: Sequence[SliceAudit], geometry: Geometry) -> list[Finding]:
     """Worst first. A chain may skip a slice on which its change fell short of the limit."""
-    depths_mm, chains, recent = geometry.depths_mm, [], []
+    depths_mm = geometry.depths_mm
+    chains: list[list[Change]] = []
+    recent: list[list[Change]] = []
     for index, audited in enumerate(slices):
         recent = [
             chain

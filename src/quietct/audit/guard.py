@@ -54,7 +54,8 @@ def restore_findings(original: Volume, denoised: Volume, audit: Audit, model: Mo
     auditor = SliceAuditor(original, denoised, model, *maps, score_limit(len(original)))
     geometry, slices = original.geometry, list(audit.slices)
     found = merge_changes(slices, geometry)
-    left, seen = found, defaultdict(list)
+    left = found
+    seen: dict[int, list[Spot]] = defaultdict(list)
 
     def touches(finding: Finding, spots: dict[int, list[Spot]]) -> bool:
         return any(overlap(a, b, geometry.spacing_mm) for a in finding.spots for b in spots.get(a.index, ()))

@@ -55,5 +55,5 @@ def separation(slices: Iterable[tuple[Image, Image, Spacing]], model: Model, see
     if not planted:
         return None
     test = stats.mannwhitneyu(planted, empty)
-    summary = [float(measure(rsi)) for rsi in (planted, empty) for measure in (np.mean, np.std)]
-    return Separation(*summary, float(test.statistic) / len(empty) ** 2, float(test.pvalue), len(empty))  # type: ignore[call-arg]
+    with_it, without = ((float(np.mean(rsi)), float(np.std(rsi))) for rsi in (planted, empty))
+    return Separation(*with_it, *without, float(test.statistic) / len(empty) ** 2, float(test.pvalue), len(empty))

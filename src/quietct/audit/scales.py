@@ -83,4 +83,5 @@ class Scales:
 
     def unit_contrast_hu(self) -> Image:
         """For each diameter, the contrast that scores 1 at a typical place."""
-        return np.median(self.noise_hu[:, *_sample(self.inside, 500)], 1) / _DISC_RESPONSE
+        rows, columns = _sample(self.inside, 500)
+        return np.median(self.noise_hu[:, rows, columns], 1) / _DISC_RESPONSE

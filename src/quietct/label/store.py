@@ -11,15 +11,15 @@ from quietct.errors import QuietCTError
 
 
 def origin_of(datastore: Datastore, image_id: str) -> dict[str, Any] | None:
-    """The `image`, `strength` and `time` of a volume that `add_denoised` stored."""
+    """For a volume that `add_denoised` stored: its source's `image` and `key`, the `strength` and the `time`."""
     return datastore.get_image_info(image_id).get("quietct")
 
 
-def add_denoised(datastore: Datastore, image_id: str, strength: float, path: Path) -> str:
+def add_denoised(datastore: Datastore, image_id: str, key: str, strength: float, path: Path) -> str:
     denoised_id = f"{image_id}-denoised-{strength * 100:g}"
     if denoised_id in datastore.list_images() and not origin_of(datastore, denoised_id):
         raise QuietCTError(f"the datastore already holds an image {denoised_id}, which quietct did not make")
-    origin = {"image": image_id, "strength": strength, "time": time.time()}
+    origin = {"image": image_id, "key": key, "strength": strength, "time": time.time()}
     return datastore.add_image(denoised_id, str(path), {"quietct": origin})
 
 

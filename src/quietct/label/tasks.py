@@ -90,10 +90,13 @@ class AuditTask(_Task):
             if origin := origin_of(self.datastore, image_id):
                 image_id, settings = origin["image"], replace(settings, strength=origin["strength"])
             scan = self.stored(image_id) if origin else _open(request["image"])
+            if origin and origin["key"] != scan.key:
+                raise QuietCTError("the original of this volume has been replaced: audit the new original")
             denoised, audit = _denoise(scan, settings)
             if image_id in self.datastore.list_images() and audit.verdict != "not_auditable":
                 scan.write(denoised.hu, path := result.with_name(f"denoised{image_suffix(scan.path)}"))
-                stored_as = {"denoised_image": add_denoised(self.datastore, image_id, settings.strength or 0, path)}
+                denoised_id = add_denoised(self.datastore, image_id, scan.key, settings.strength or 0, path)
+                stored_as = {"denoised_image": denoised_id}
         if audit.region is None:
             # An empty label map would read as a pass.
             raise QuietCTError(f"not auditable: {' '.join(audit.reasons)}")

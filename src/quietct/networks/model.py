@@ -46,7 +46,8 @@ class Model:
     ) -> list[Result]:
         """Hands batches of slices to `work` on all cores, and returns its result for each slice."""
         # One thread a slice also makes the pixels the same on any number of cores.
-        threads, results = torch.get_num_threads(), []
+        threads = torch.get_num_threads()
+        results: list[Result] = []
         torch.set_num_threads(1)
         try:
             batches = [indices[start : start + self.batch_size] for start in range(0, len(indices), self.batch_size)]
@@ -68,16 +69,16 @@ class Model:
             if len(images) == 1:
                 raise QuietCTError(f"{self.name}: one slice does not fit in the memory of {self.device}") from error
         else:
-            if not np.isfinite(output := output[:, 0].numpy()).all():
+            if not np.isfinite(pixels := output[:, 0].numpy()).all():
                 raise QuietCTError(f"{self.name} gave values that are not finite")
-            return output
+            return pixels
         # Outside the handler, whose traceback would keep the failed batch on the GPU.
         self.batch_size = half = len(images) // 2
         return np.concatenate([self.run(forward, images[:half]), self.run(forward, images[half:])])
 
     def _on_gpu(self, forward: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
         """Each call has a stream of its own, so one thread's transfers overlap another's computing."""
-        stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
+        stream = torch.cuda.Stream(self.device)
         with torch.cuda.stream(stream):
             output = forward(batch.pin_memory().to(self.device, non_blocking=True)).to("cpu", non_blocking=True)
         stream.synchronize()

@@ -53,7 +53,7 @@ def fit_kernel(slices: list[Image]) -> Kernel:
 
     def mismatch(logs: np.ndarray) -> np.ndarray:
         cutoff, steepness, gain = np.exp(logs)
-        power = Kernel(cutoff, 1.0, steepness).power((_FIT_SIZE, _FIT_SIZE), np.ones(DIRECTIONS))[fitted]
+        power = Kernel(cutoff, 1.0, steepness).power((_FIT_SIZE, _FIT_SIZE), np.ones(DIRECTIONS, np.float32))[fitted]
         # The floor keeps the far tail, which holds only rounding and leakage, from steering the fit.
         return np.log((gain * power + 0.03) / (measured / measured.max() + 0.03))
 

@@ -25,7 +25,7 @@ from quietct.volume import Image
 
 
 def _as_a_denoiser_removes_it(noise: Image, hu: Image, rng: np.random.Generator) -> Image:
-    """Denoisers remove noise unevenly: less of the coarse, less at edges, less in lung and air. None of it is structure."""
+    """Denoisers remove noise unevenly: less of the coarse, less at edges, less in lung. None of it is structure."""
     fine = noise - ndimage.gaussian_filter(noise, log_uniform(rng, 0.8, 4))
     if rng.random() < 0.6:
         noise, fine = fine, fine - ndimage.gaussian_filter(fine, log_uniform(rng, 0.8, 2))

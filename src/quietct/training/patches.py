@@ -50,7 +50,7 @@ class Cut:
 
 def flipped(images: list[Image], rng: np.random.Generator) -> Image:
     """Stacks the images of one patch, and mirrors them alike."""
-    stack = np.flip(np.stack(images), [axis for axis in (1, 2) if rng.random() < 0.5])
+    stack = np.flip(np.stack(images), tuple(axis for axis in (1, 2) if rng.random() < 0.5))
     return stack.swapaxes(1, 2) if rng.random() < 0.2 else stack
 
 
@@ -80,4 +80,4 @@ def distance_from_random_point(size: int, margin: float, rng: np.random.Generato
 
 
 def soft_disc(distance: Image, radius: float, edge_pixels: float) -> Image:
-    return 0.5 + 0.5 * np.tanh((radius - distance) / edge_pixels)
+    return np.asarray(0.5 + 0.5 * np.tanh((radius - distance) / edge_pixels), np.float32)
