@@ -50,7 +50,9 @@ def test_the_denoisers_output_has_the_stages_pixels_and_can_be_audited(routine, 
     command += ["--bundle_root", root, "--dataset_dir", routine / "p0", "--output_dir", tmp_path / "denoised"]
     subprocess.run(command, check=True, capture_output=True)
     expected = denoise_volume(find_scans(routine / "p0")[0].load(), load_denoiser())
-    np.testing.assert_allclose(list(find_scans(tmp_path / "denoised")[0].load().hu), list(expected.hu), atol=0.5)
+    np.testing.assert_allclose(
+        list(find_scans(tmp_path / "denoised", accept_denoised=True)[0].load().hu), list(expected.hu), atol=0.5
+    )
 
     run_bundle(
         "antihallucinet",

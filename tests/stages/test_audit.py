@@ -48,6 +48,12 @@ def test_an_honest_denoiser_and_a_perfect_one_pass(scan):
     assert result.noise_before_hu == pytest.approx(22, rel=0.15) and result.noise_reduction > 0.5
 
 
+def test_air_that_the_scanner_clips_gives_no_finding_at_the_skin_or_in_gas():
+    clean = ndimage.gaussian_filter(np.float32(-1000 + 1040 * disc(100, 100, 130) - 1040 * disc(100, 90, 60)), 0.7)
+    noise = np.array([fbp_noise(clean, SPACING_MM, Kernel(0.6), 70, np.random.default_rng(i)) for i in range(3)])
+    assert audit(np.maximum(clean + noise, -1024), np.maximum(clean + 0.2 * noise, -1024)).findings == ()
+
+
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(
     st.integers(50, 130),

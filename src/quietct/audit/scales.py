@@ -18,6 +18,7 @@ _CAUTION = np.array([1.4, 1.1, 1.0, 1.0, 1.0])
 _FLOOR_HU = np.array([2.0, 1.0, 0.6, 0.5, 0.5], np.float32)
 _GRID_MM = 1.4
 _NOISE_WINDOW_MM = 21.0
+_AIR_HU = -930
 _BAND_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)[:, None]
 
 
@@ -33,6 +34,13 @@ def _grain_amplitude(residual_hu: Image, inside: Mask, grid_mm: Spacing) -> Imag
     window = [max(3, round(_NOISE_WINDOW_MM / mm)) for mm in grid_mm]
     weight = inside + np.float32(0.1)  # Air is quieter than the skin beside it.
     return np.maximum(ndimage.uniform_filter(grain * weight, window), 0) / ndimage.uniform_filter(weight, window) + 1e-3
+
+
+def _levelled_residual(original_hu: Image, denoised_hu: Image, inside: Mask) -> Image:
+    """Scanners clip air at -1024, so less noise makes it darker. That is no change, and must not spill over the skin."""
+    denser_hu = np.maximum(ndimage.uniform_filter(original_hu, 3), ndimage.uniform_filter(denoised_hu, 3))
+    residual_hu, air = original_hu - denoised_hu, (~inside | (denser_hu < _AIR_HU)).astype(np.float32)
+    return residual_hu - air * ndimage.uniform_filter(residual_hu * air, 5) / (ndimage.uniform_filter(air, 5) + 1e-3)
 
 
 def _sample(inside: Mask, count: int) -> tuple[np.ndarray, ...]:
@@ -51,12 +59,13 @@ class Scales:
     noise_hu: Image
 
     @classmethod
-    def of(cls, residual_hu: Image, region: Mask, spacing_mm: Spacing) -> "Scales | None":
+    def of(cls, original_hu: Image, denoised_hu: Image, region: Mask, spacing_mm: Spacing) -> "Scales | None":
         step = max(1, round(_GRID_MM / max(spacing_mm)))
         grid_mm, inside = (spacing_mm[0] * step, spacing_mm[1] * step), region[::step, ::step]
         if not inside.any():
             return None
-        coarse, (rows, columns) = block_means(residual_hu, step), inside.shape
+        coarse = _levelled_residual(block_means(original_hu, step), block_means(denoised_hu, step), inside)
+        rows, columns = inside.shape
         # Noise that is cut off gains low frequencies, so it is neither masked nor padded with zeros, but mirrored.
         shape = fft.next_fast_len(rows + 16, True), fft.next_fast_len(columns + 16, True)
         mirrored = np.pad(coarse, [(8, shape[0] - rows - 8), (8, shape[1] - columns - 8)], "symmetric")

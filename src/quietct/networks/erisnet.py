@@ -35,8 +35,8 @@ class ErisNet(Denoiser):
         dropout: float = 0.0,
         residual: bool = True,
         unshuffle: int = 2,
-        strength: float = 0.85,
-        cutoff_per_mm: float = 0.12,
+        strength: float = 0.8,
+        cutoff_per_mm: float = 0.11,
         light_noise_hu: float = 7.0,
     ) -> None:
         super().__init__(strength, cutoff_per_mm, light_noise_hu)

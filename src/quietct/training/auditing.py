@@ -51,8 +51,9 @@ def _field_of_view(size: int, rng: np.random.Generator) -> Image:
 class Auditing(Task):
     """Patches hold a residual, the structure in it, and where that was put."""
 
-    def __init__(self, split: Split, patch_size: int) -> None:
+    def __init__(self, split: Split, patch_size: int, magnitude_weight: float = 0.0) -> None:
         self.examples, self.patch_size = (split.training, split.validation), patch_size
+        self.magnitude_weight = magnitude_weight
         self.weights = patient_weights(split.training), patient_weights(split.validation)
 
     def patch(self, rng: np.random.Generator, validation: bool) -> Image:
@@ -64,8 +65,9 @@ class Auditing(Task):
         kind, structure, region = rng.random(), np.zeros_like(hu), np.zeros_like(hu)
         if rng.random() < (0.12 if kind < 0.6 else 0.7):
             noise = _as_a_denoiser_removes_it(noise, hu, rng)
-        if kind < 0.6:  # The paper's: edges inside a circle.
-            region = (distance_from_random_point(size, 8, rng) < log_uniform(rng, 15, 32)).astype(np.float32)
+        if kind < 0.6:  # The paper's: edges inside circles.
+            for _ in range(round((size / 64) ** 2 / 1.4) or 1):
+                region[distance_from_random_point(size, 8, rng) < log_uniform(rng, 15, 32)] = 1
             structure = region * difference_of_gaussians(hu, rng.uniform(0.5, 1.5))
         elif kind < 0.68:  # A filter that blurs everything.
             sigma, share = log_uniform(rng, 0.6, 2.5), rng.uniform(0.25, 1)
@@ -91,5 +93,8 @@ class Auditing(Task):
         if not auditor.gated:
             return error.abs().mean()
         # The estimate supposes that there is structure, so it is judged only there; the gate answers for the rest.
-        fit = (region * error.square()).sum((1, 2, 3)) / (region.sum((1, 2, 3)) + 1)
+        # Least squares alone shrinks what it is unsure of, and so understates RSI. Magnitudes must agree locally too.
+        shortfall = F.avg_pool2d(region * (estimate.abs() - structure.abs()) / amplitude, 16)
+        squares = (region * error.square()).mean((1, 2, 3)) + self.magnitude_weight * shortfall.square().mean((1, 2, 3))
+        fit = squares / (region.mean((1, 2, 3)) + 1e-4)
         return 0.5 * (fit + 0.05).log().mean() + F.binary_cross_entropy_with_logits(log_odds, region)
