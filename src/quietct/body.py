@@ -25,9 +25,9 @@ def _after(mask: Mask, axis: int) -> Mask:
     return np.logical_or.accumulate(mask, axis)
 
 
-def body_blocks(hu: Image) -> Mask:
-    """Tissue and all that it encloses, such as lungs. The couch and blankets are too thin to count."""
-    means = block_means(hu)
+def body_blocks(*versions_hu: Image) -> Mask:
+    """Tissue in any version of a slice, and all that it encloses, such as lungs. Couch and blankets are too thin."""
+    means = np.max([block_means(hu) for hu in versions_hu], 0)
     solid = ndimage.minimum_filter(means > -500, 3)
     # Lung that the field of view cuts open is not enclosed. It is denser than a couch's foam, or lies between tissue.
     lung = ndimage.maximum_filter(ndimage.minimum_filter((means > -880), 7) & (means < -500), 9)

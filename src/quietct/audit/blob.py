@@ -71,6 +71,20 @@ class Blob:
         inner, outer = self._along_rays(hu, np.linspace(0.4, 0.85, 4)), self._along_rays(hu, np.linspace(1.15, 1.6, 4))
         return float(np.median(inner - outer))
 
+    def stands_in(self, denoised_hu: Image) -> bool:
+        """Whether the disc is in the denoised image: taking most of it out then leaves that image with fewer edges."""
+        radius_mm, pixel_mm = self.diameter_mm / 2, max(self.spacing_mm)
+        centre = self.row, self.column
+        box, distance_mm = neighbourhood(centre, radius_mm + 6 * pixel_mm, denoised_hu.shape, self.spacing_mm)
+        disc_hu = -self.contrast_hu * (0.5 + 0.5 * np.tanh((radius_mm - distance_mm) / (0.6 * pixel_mm)))
+
+        def roughness(hu: Image) -> float:
+            """The logarithm keeps the strong edges of anatomy nearby from deciding."""
+            slopes = np.array([ndimage.gaussian_gradient_magnitude(hu, sigma) for sigma in (0.8, 1.3)])
+            return float(np.log(slopes**2 + (0.05 * self.contrast_hu) ** 2 + 1e-6).sum())
+
+        return roughness(denoised_hu[box] - 0.65 * disc_hu) < roughness(denoised_hu[box])
+
     def relief_hu(self, hu: Image) -> float:
         """How far the image's values range around the disc."""
         box, _ = neighbourhood((self.row, self.column), self.diameter_mm / 2 + 2, hu.shape, self.spacing_mm)

@@ -33,7 +33,7 @@ def find_changes(
     if scales is None:
         return [], {}
 
-    def examine(row: int, column: int) -> Change:
+    def examine(row: int, column: int) -> Change | None:
         scale = int(scores[:, row, column].argmax())
         response_hu, noise_hu = (
             float(scales.response_hu[scale, row, column]),
@@ -43,13 +43,15 @@ def find_changes(
             residual_hu, region, scales.pixel(row, column), DIAMETERS_MM[scale], np.sign(response_hu), spacing_mm
         )
         steps_hu = abs(blob.step_hu(original_hu)), abs(blob.step_hu(denoised_hu))
-        kind: Kind = "removed" if steps_hu[0] >= steps_hu[1] else "added"
         # A few HU of a bright vessel, or on the edge of a bone, cannot be seen. An erased lesion is in one image only.
         relief_hu = min(blob.relief_hu(original_hu), blob.relief_hu(denoised_hu))
         unseen_hu = _STEP_TOLERANCE * min(steps_hu) + _EDGE_TOLERANCE_MM * relief_hu / DIAMETERS_MM[scale]
         # Starved rays leave long dark bands, which are noise too. The cap keeps a strong line a finding.
         band_hu = min(scales.dark_band_hu(scale, row, column), 5 * noise_hu) if response_hu < 0 else 0.0
         score = abs(response_hu) / float(np.linalg.norm([noise_hu, unseen_hu, 0.6 * band_hu]))
+        if score <= limit:
+            return None
+        kind: Kind = "added" if blob.stands_in(denoised_hu) else "removed"
         return Change(0, blob.row, blob.column, blob.diameter_mm, -blob.contrast_hu, kind, score)
 
     scores = np.abs(scales.response_hu) / scales.noise_hu
@@ -60,7 +62,7 @@ def find_changes(
         for row, column in peaks[np.argsort(-best[*peaks.T], kind="stable")][: 4 * _MOST_PER_SLICE].tolist():
             if any(_covers(change, scales.pixel(row, column), spacing_mm) for change in changes):
                 continue
-            if (change := examine(row, column)).score > limit:
+            if change := examine(row, column):
                 changes.append(change)
             if len(changes) == _MOST_PER_SLICE:
                 break

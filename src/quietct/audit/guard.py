@@ -30,7 +30,7 @@ def restore_spot(original_hu: Image, denoised_hu: Image, spot: Spot, spacing_mm:
     flat_mm = spot.diameter_mm + 2
     box, distance_mm = neighbourhood((spot.row, spot.column), flat_mm + _FEATHER_MM, original_hu.shape, spacing_mm)
     residual = torch.from_numpy(original_hu[box] - denoised_hu[box])
-    coarse = low_frequencies(residual, torch.tensor(spacing_mm), finer * max(1.3 / spot.diameter_mm, 0.2)).numpy()
+    coarse = low_frequencies(residual, torch.tensor(spacing_mm), finer * max(1.7 / spot.diameter_mm, 0.2)).numpy()
     denoised_hu[box] += coarse * np.cos(np.pi / 2 * np.clip((distance_mm - flat_mm) / _FEATHER_MM, 0, 1)) ** 2
 
 

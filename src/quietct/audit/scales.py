@@ -18,7 +18,7 @@ _CAUTION = np.array([1.4, 1.1, 1.0, 1.0, 1.0])
 _FLOOR_HU = np.array([2.0, 1.0, 0.6, 0.5, 0.5], np.float32)
 _GRID_MM = 1.4
 _NOISE_WINDOW_MM = 21.0
-_AIR_HU = -930
+_DENSEST_GAS_HU = -890
 _BAND_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)[:, None]
 
 
@@ -37,10 +37,19 @@ def _grain_amplitude(residual_hu: Image, inside: Mask, grid_mm: Spacing) -> Imag
 
 
 def _levelled_residual(original_hu: Image, denoised_hu: Image, inside: Mask) -> Image:
-    """Scanners clip air at -1024, so less noise makes it darker. That is no change, and must not spill over the skin."""
-    denser_hu = np.maximum(ndimage.uniform_filter(original_hu, 3), ndimage.uniform_filter(denoised_hu, 3))
-    residual_hu, air = original_hu - denoised_hu, (~inside | (denser_hu < _AIR_HU)).astype(np.float32)
-    return residual_hu - air * ndimage.uniform_filter(residual_hu * air, 5) / (ndimage.uniform_filter(air, 5) + 1e-3)
+    """Scanners clip air at -1024, so less noise makes it darker. That is no change, nor may it spill over the skin."""
+    before_hu, after_hu = ndimage.uniform_filter(original_hu, 5), ndimage.uniform_filter(denoised_hu, 5)
+    # A sharp threshold would follow the noise, and so sort it by sign.
+    gas = np.clip((_DENSEST_GAS_HU - np.maximum(before_hu, after_hu)) / 80, 0, 1)
+    residual_hu, outside = original_hu - denoised_hu, (~inside).astype(np.float32)
+    air_hu = ndimage.uniform_filter(residual_hu * outside, 5) / (ndimage.uniform_filter(outside, 5) + 1e-3)
+    return residual_hu - np.where(inside, gas * (before_hu - after_hu), air_hu)
+
+
+def _mirror_gain(length: int, grid_mm: float) -> Image:
+    """(diameter, place): near a border, noise meets its own mirror image, which up to doubles its variance."""
+    border_mm = grid_mm * np.minimum(np.arange(length), np.arange(length)[::-1])
+    return (1 + np.exp(-((border_mm / _SIGMAS_MM[:, None]) ** 2))).astype(np.float32)
 
 
 def _sample(inside: Mask, count: int) -> tuple[np.ndarray, ...]:
@@ -76,7 +85,9 @@ class Scales:
         ratios = 1.48 * np.median(np.abs(response[:, *places]) / amplitude[places], 1)
         white = 1.33 * np.sqrt(np.prod(grid_mm) / (4 * np.pi)) / _SIGMAS_MM
         ratios = (_CAUTION * np.minimum(ratios, 2.5 * white)).astype(np.float32)
-        noise_hu = np.sqrt((ratios[:, None, None] * amplitude) ** 2 + _FLOOR_HU[:, None, None] ** 2)
+        down, across = _mirror_gain(rows, grid_mm[0]), _mirror_gain(columns, grid_mm[1])
+        variance = (ratios[:, None, None] * amplitude) ** 2 * down[:, :, None] * across[:, None]
+        noise_hu = np.sqrt(variance + _FLOOR_HU[:, None, None] ** 2)
         return cls(step, grid_mm, inside, response, noise_hu)
 
     def pixel(self, row: int, column: int) -> tuple[float, float]:

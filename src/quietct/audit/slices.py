@@ -35,7 +35,7 @@ class SliceAuditor:
         shape = self.original.hu.shape[1:]
         pairs = [(self.original.measured_hu(index), self.denoised.measured_hu(index)) for index in indices]
         # Either image may hold anatomy that the other lacks.
-        bodies = [body_blocks(np.maximum(*pair)) for pair in pairs]
+        bodies = [body_blocks(*pair) for pair in pairs]
         box = bounding_box(np.any(bodies, 0), shape, 0)
         if box is None:
             return [SliceAudit() for _ in indices]

@@ -61,7 +61,7 @@ class Auditing(Task):
         example = self.examples[validation][rng.choice(len(self.weights[validation]), p=self.weights[validation])]
         cut, kernel = Cut.random(example, size, rng.uniform(0.85, 1.25), rng), Kernel.random(rng)
         hu = cut.of(example.hu)
-        noise = log_uniform(rng, 4, 40) * unit_noise(example, cut, kernel, rng)
+        noise = log_uniform(rng, 5, 48) * unit_noise(example, cut, kernel, rng)
         kind, structure, region = rng.random(), np.zeros_like(hu), np.zeros_like(hu)
         if rng.random() < (0.12 if kind < 0.6 else 0.7):
             noise = _as_a_denoiser_removes_it(noise, hu, rng)
