@@ -112,12 +112,20 @@ def test_the_denoised_series_scrolls_the_seg_lies_on_the_finding_and_the_sr_open
     keep("seg")
     assert in_image(x, y) == pytest.approx((row, column), abs=3)
 
-    open_series(7001)
-    expect(viewport).to_contain_text("Diameter")
-    expect(viewport).to_contain_text(f"({index + 1}/{SLICES})")
+    def open_report(number, text):
+        open_series(number)
+        page.locator("[data-cy=no-hydrate-btn]").click()
+        expect(viewport).to_contain_text(f"({index + 1}/{SLICES})")
+        # If the report loads before its image, OHIF draws it only at the next scroll.
+        canvas.hover()
+        for step, shown_slice in ((100, index + 2), (-100, index + 1)):
+            page.mouse.wheel(0, step)
+            expect(viewport).to_contain_text(f"({shown_slice}/{SLICES})")
+        expect(viewport).to_contain_text(text)
+
+    open_report(7001, "Diameter")
     keep("sr-review")
 
-    open_series(3002)
-    expect(viewport).to_contain_text("Residual structure index")
+    open_report(3002, "Residual structure index")
     keep("sr-pass")
     assert not errors
