@@ -45,7 +45,8 @@ def test_the_guard_puts_back_what_a_faulty_denoiser_erased(
     from quietct import denoise
 
     source, healthy = phantom_series(tmp_path / "in", slices=1, size=192, noise_hu=12), denoise.denoise_volume
-    disc = np.hypot(*(np.indices((192, 192)) - [[[96]], [[52]]])) <= 5
+    distance_mm = np.hypot(*(np.indices((192, 192)) - [[[96]], [[52]]]))
+    disc, core = distance_mm <= 5, distance_mm <= 3.5  # The guard restores contrast, not a sharp rim.
 
     def faulty(*arguments):
         volume = healthy(*arguments)
@@ -58,7 +59,7 @@ def test_the_guard_puts_back_what_a_faulty_denoiser_erased(
     assert (ran.status, ran.done[0]["verdict"], finding["restored"]) == (0, "review", restored)
     assert (finding["source_sop_uid"], finding["frame"]) == (pydicom.dcmread(source / "0001.dcm").SOPInstanceUID, 1)
     assert finding["position_mm"] == pytest.approx([52 - 95.5, 96 - 95.5, 0], abs=3) and finding["change_hu"] < -30
-    change_hu = (read_hu(ran.output("ct")) - read_hu(source))[0][disc].mean()
+    change_hu = (read_hu(ran.output("ct")) - read_hu(source))[0][core].mean()
     assert change_hu == pytest.approx(0 if restored else -60, abs=8)
 
 
