@@ -7,7 +7,7 @@ from quietct.volume import AIR_HU, Image, Mask
 _NEVER_AIR_HU = -1500.0
 """Below any noisy air. Lossy compression smears a fill value, so such fill is found by threshold."""
 _DENSEST_USUAL_FILL_HU = -1020.0
-_DENSEST_12_BIT_HU = 3071.0
+DENSEST_12_BIT_HU = 3071.0
 _LEAST_FILL_SHARE = 0.001
 _CIRCLE_MISMATCH_SHARE = 0.02
 
@@ -22,7 +22,7 @@ def find_fill(hu: Image, declared_hu: tuple[float, float] | None = None) -> Mask
     if (deep := hu < _NEVER_AIR_HU).any():
         fill = _runs_from_edge(deep) | _runs_from_edge(deep.T).T
     low, high = declared_hu or (np.inf, -np.inf)
-    if declared_hu and (high < AIR_HU or low > _DENSEST_12_BIT_HU):
+    if declared_hu and (high < AIR_HU or low > DENSEST_12_BIT_HU):
         fill |= (hu >= low) & (hu <= high)
     for value in _flat_corner_values(hu):
         if value < _NEVER_AIR_HU:

@@ -10,7 +10,7 @@ from quietct.job import stages
 from quietct.job.case import Case, Stage
 from quietct.job.outcome import Outcome, label
 from quietct.job.output import REPORT, RESULT, OutputFolder, write_json
-from quietct.job.privacy import PathMask
+from quietct.job.privacy import PatientMask
 from quietct.job.progress import Watcher
 from quietct.job.record import Record, document, new_record
 from quietct.job.settings import Settings
@@ -35,7 +35,7 @@ class Job:
         self._left_out: list[Record] = []
         self._ignored: list[Record] = []
         self._all_dicom = True
-        self._mask = PathMask(())
+        self._mask = PatientMask(())
         self._process: Stage = stages.process
 
     def run(self, executor: Executor | None = None) -> Outcome:
@@ -61,7 +61,7 @@ class Job:
 
     def select(self, inventory: Sequence[Contents]) -> list[Case]:
         """The work to do, without pixels. All else in the input is accounted for here."""
-        self._mask = PathMask(text for contents in inventory for text in contents.identifiers)
+        self._mask = PatientMask(text for contents in inventory for text in contents.identifiers)
         for contents, side in zip(inventory, self._sides(), strict=True):
             for item in contents.left_out:
                 self._leave_out(item.facts | side, item.status, item.reason, item.paths, contents.root)
@@ -95,7 +95,8 @@ class Job:
         result = document([*(case.record for case in self._cases), *self._left_out], self._ignored)
         with self._output.summary_file(RESULT) as path:
             write_json(path, result)
-        return Outcome(result, tuple(self._sources), self._write_report(result), self._all_dicom)
+        inputs = tuple(self._mask(str(source)) for source in self._sources)
+        return Outcome(result, inputs, self._write_report(result), self._all_dicom)
 
     def _write_report(self, result: Record) -> Path:
         from quietct.report import write_report

@@ -136,6 +136,13 @@ for _charset, _name in [
     case(partial(named, _charset, _name), f"character-set-{''.join(_charset).replace(' ', '')}")
 
 
+@case
+def valid_text_of_more_than_64_bytes(folder):
+    text = "Компьютерная томография органов брюшной полости"
+    images = scan(slices=1, SpecificCharacterSet="ISO_IR 192", StudyDescription=text)
+    return done(folder, images, each_image={"StudyDescription": text})
+
+
 # Order and geometry
 
 
@@ -207,6 +214,11 @@ def _at_shifted_positions(image, phase, _index):
     image.ImagePositionPatient[2] += 0.5 * phase
 
 
+def _only_time_and_position_differ(image, phase, _index):
+    image.AcquisitionTime = f"120{phase}00"
+    image.ImagePositionPatient[2] += 0.5 * phase
+
+
 def _over_another_range(image, phase, index):
     image.InstanceNumber, image.ImagePositionPatient[2] = 4 * phase + index, 3 * (index + 2 * phase)
 
@@ -221,6 +233,7 @@ for _name, _distinguish in {
     ),
     "turns-at-each-place": lambda image, phase, index: image.update({"InstanceNumber": 2 * index + phase}),
     "acquisition-at-shifted-positions": _at_shifted_positions,
+    "time-at-shifted-positions": _only_time_and_position_differ,
     "passes-over-another-range": _over_another_range,
 }.items():
     case(partial(phases, _distinguish), f"phases-by-{_name}")
@@ -305,6 +318,22 @@ case(partial(padded, 0, None), "padding-of-zero")
 
 
 @case
+def padding_range_declared_over_anatomy(folder):
+    images = scan(slices=1)
+    images[0].add_new("PixelPaddingValue", "SS", -2000)
+    images[0].add_new("PixelPaddingRangeLimit", "SS", 1300)
+    return done(folder, images)
+
+
+@case
+def stored_values_labelled_as_hu(folder):
+    images = scan(slices=1)
+    store(images[0], images[0].hu.clip(-1024) + 1024, intercept=0)
+    save(images, folder)
+    return Expected(skipped=["not HU"])
+
+
+@case
 def extended_scale_with_metal(folder):
     images = scan(size=96)
     for image in images:
@@ -322,6 +351,10 @@ for _name, _reason, _attributes in [
     ("iodine-map", "not HU", {"RescaleType": "MGML"}),
     ("iodine-map-by-type", "not HU", {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "MAT_SPECIFIC"]}),
     ("perfusion-map", "not HU", {"ImageType": ["DERIVED", "SECONDARY", "OTHER"], "SeriesDescription": "CTP CBF"}),
+    ("iodine-map-by-name", "not HU", {"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "DE Iodine"}),
+    ("8-bits-stored", "not HU", {"BitsStored": 8, "HighBit": 7}),
+    ("localizer-by-name", "localizer", {"ImageType": None, "SeriesDescription": "Topogram 0.6"}),
+    ("mip-in-a-word", "projection", {"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "CorMIP"}),
     ("screenshot", "not HU", {"ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]}),
     ("colour-picture", "not HU", {"SamplesPerPixel": 3, "PhotometricInterpretation": "RGB"}),
     ("mip", "projection", {"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED", "MIP"]}),
@@ -400,6 +433,24 @@ def all_uids_blank(folder):
     save(stacks[0] + stacks[1], folder / "a")
     save(stacks[2], folder / "b")
     return Expected([truths(images) for images in stacks])
+
+
+@case
+def scans_in_one_folder_with_no_series_uid(folder):
+    first, second = (scan(n, add_hu=100 * n, SeriesInstanceUID="", AcquisitionNumber=n) for n in range(2))
+    for image in second:
+        image.ImagePositionPatient[2] += 100
+    save(first + second, folder)
+    return Expected([truths(first), truths(second)])
+
+
+@case
+def one_placeholder_for_every_series_uid(folder):
+    first, second = (scan(n, add_hu=100 * n, SeriesInstanceUID="0", SeriesNumber=n) for n in range(2))
+    for image in second:
+        image.ImagePositionPatient[2] += 100
+    save(first + second, folder)
+    return Expected([truths(first), truths(second)])
 
 
 @case

@@ -60,6 +60,12 @@ def test_our_output_is_never_denoised_again_even_when_anonymised(removed, tmp_pa
     assert main(["run", "-i", str(path.parent), "-o", str(tmp_path / "again")]) == 1
 
 
+def test_an_input_folder_named_after_the_patient_stays_out_of_the_log(tmp_path, capsys):
+    save(scan(slices=1, Modality="MR"), tmp_path / "Zzfamily")
+    assert main(["run", "-i", str(tmp_path / "Zzfamily"), "-o", str(tmp_path / "out")]) == 1
+    assert "Zzfamily" not in "".join(capsys.readouterr())
+
+
 def test_a_simulated_series_is_denoised_and_still_says_that_it_was_simulated(tmp_path):
     save(scan(slices=1), tmp_path / "in")
     assert main(["simulate", "-i", str(tmp_path / "in"), "-o", str(tmp_path / "low"), "--dose", "0.25"]) == 0

@@ -13,6 +13,7 @@ from pydicom import uid
 from quietct import parallel
 from quietct.dicom import Provenance, find_series, limits, load_volume, write_results
 from quietct.errors import QuietCTError
+from quietct.job.privacy import PatientMask
 
 from .making import audit_of, compress, enhanced, save, scan
 
@@ -87,6 +88,10 @@ def test_facts_serve_the_monitor_and_hold_no_patient_data(tmp_path):
         ({"ProtocolName": "PET CT PELVIS TO HEAD, head first", "PatientAge": "000Y"}, []),
         ({"PatientBirthDate": "20060101"}, []),
         ({"PatientBirthDate": "20060102"}, ["child"]),
+        ({"BodyPartExamined": "HEADNECK"}, ["head"]),
+        ({"ProtocolName": "01_HeadSeq"}, ["head"]),
+        ({"ProtocolName": "HeadFirst overhead"}, []),
+        ({"ProtocolName": "Paediatric CaScSeq"}, ["child", "calcium"]),
         ({"StudyDescription": "CT head and abdomen"}, []),
         ({"BodyPartExamined": "", "StudyDescription": "Brain^Perfusion"}, ["head", "perfusion"]),
     ],
@@ -103,6 +108,58 @@ def test_a_damaged_file_among_two_series_fails_only_the_one_that_lacks_a_slice(t
     inventory = find_series(tmp_path)
     assert [series.paths for series in inventory.series] == [tuple(paths[:4])]
     assert [(each.facts.series_number, set(each.paths)) for each in inventory.left_out] == [(7, set(paths[4:]))]
+
+
+def test_what_is_left_of_a_header_says_whose_slice_it_was(tmp_path):
+    thinned = scan("thinned", PatientID="other")
+    thinned[3].InstanceNumber = 9
+    paths = save(scan() + thinned, tmp_path)
+    content = paths[3].read_bytes()
+    paths[3].write_bytes(content[: content.index(b"\x18\x00\x50\x00DS")])
+    inventory = find_series(tmp_path)
+    assert [series.paths for series in inventory.series] == [tuple(paths[4:])]
+    assert [set(each.paths) for each in inventory.left_out] == [set(paths[:4])]
+
+
+def test_an_emptied_slice_is_missed_whatever_its_name(tmp_path):
+    for path, letter in zip(save(scan(), tmp_path), "wxyz", strict=True):
+        path.rename(path.with_stem(letter))
+    (tmp_path / "x.dcm").write_bytes(b"")
+    inventory = find_series(tmp_path)
+    assert not inventory.series
+    assert "x.dcm" in inventory.left_out[0].reason
+
+
+def test_two_patients_are_never_copies_of_each_other(tmp_path):
+    blank = {"StudyInstanceUID": "", "SeriesInstanceUID": ""}
+    save(scan(**blank) + scan(PatientID="other", **blank), tmp_path / "blank")
+    save(scan() + scan(PatientID="other"), tmp_path / "same")
+    assert len({series.facts.study_uid for series in find_series(tmp_path / "blank").series}) == 2
+    assert len({series.key for series in find_series(tmp_path / "same").series}) == 2
+
+
+def test_thickness_that_alternates_makes_no_phases(tmp_path):
+    images = scan()
+    images[0].SliceThickness = images[2].SliceThickness = 7
+    save(images, tmp_path)
+    assert len(find_series(tmp_path).series) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "shown"),
+    [
+        ("Müller^José", "MULLER_JOSE abdomen", "*_* abdomen"),
+        ("Müller^José", "Mueller Jose\u0301", "* *\u0301"),
+        ("Smith-Jones^Ann", "Jones annular", "* annular"),
+        ("Li^Wu", "LiWu chest", "* chest"),
+        ("李^明", "李明胸部", "*胸部"),
+        ("A^B", "xID7734210 1961-12-24 24121961", "x* *-*-* *"),
+    ],
+)
+def test_other_spellings_of_the_patient_are_masked(name, typed, shown, tmp_path):
+    save(scan(slices=1, SpecificCharacterSet="ISO_IR 192", PatientName=name, SeriesDescription=typed), tmp_path)
+    inventory = find_series(tmp_path)
+    assert inventory.series[0].facts.description == PatientMask(inventory.identifiers)(typed) == shown
 
 
 def test_a_stored_network_command_is_passed_over(tmp_path):

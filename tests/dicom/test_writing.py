@@ -93,6 +93,12 @@ def test_padding_stays_padding_and_no_measurement_becomes_it(tmp_path):
     assert np.array_equal(image.pixel_array == image.PixelPaddingValue, fill)
 
 
+def test_a_mapping_to_hu_is_kept_as_multi_energy_ct_requires_it(tmp_path):
+    mapping = item(MeasurementUnitsCodeSequence=[item(CodeValue="[hnsf'U]")])
+    (image,) = Job(scan(slices=1, RealWorldValueMappingSequence=[mapping]), tmp_path).read("ct")
+    assert image.RealWorldValueMappingSequence[0] == mapping
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_values_that_are_not_finite_are_never_written(value, tmp_path):
     with pytest.raises(QuietCTError, match="not finite"):

@@ -40,6 +40,7 @@ def test_audit_locates_a_change_in_the_arrays_own_indices():
         (lambda: api.denoise(HU), "either spacing_mm or affine"),
         (lambda: api.denoise(HU, (1, 1)), "each of the 3 axes"),
         (lambda: api.denoise(HU, (0, 1, 1)), "positive"),
+        (lambda: api.denoise(HU, (0.003, 0.001, 0.001)), "pixel spacing"),
         (lambda: api.denoise(HU[None], SPACING_MM), "two or three axes"),
         (lambda: api.denoise(HU / 1000, SPACING_MM), "not in HU"),
         (lambda: api.denoise(HU, affine=np.zeros((4, 4))), "singular"),

@@ -36,7 +36,9 @@ def cleaned(header: Header, tags: Iterable[int] | None = None, depth: int = 0) -
         elif isinstance(source, RawDataElement) and _is_alike(source.VR, vr):
             value = header.bytes_of(tag)
             if vr in _LONGEST and len(value) > _LONGEST[vr] and tag not in _NEVER_CHANGED:
-                value = b"\\".join(fitted(text, header, _LONGEST[vr]) for text in _texts(header.decode(value), vr))
+                texts = _texts(header.decode(value).rstrip("\0 "), vr)
+                if max(map(len, texts)) > _LONGEST[vr]:  # The limit counts characters, and some take several bytes.
+                    value = b"\\".join(fitted(text, header, _LONGEST[vr]) for text in texts)
             if len(value) < 2**16 - 1 or vr in EXPLICIT_VR_LENGTH_32:
                 written_vr = "SS" if (source.VR, vr) == ("SS", "US") and standard_vr(tag) != vr else vr
                 encoded[tag] = _mended(tag, written_vr, value, source.is_little_endian)

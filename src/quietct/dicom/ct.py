@@ -20,8 +20,9 @@ from quietct.dicom.loading import indices_by_file, to_hu
 from quietct.dicom.marks import PRODUCT
 from quietct.dicom.slices import PixelFormat, SliceSource
 from quietct.errors import QuietCTError
+from quietct.padding import DENSEST_12_BIT_HU
 from quietct.parallel import in_parallel
-from quietct.volume import Image, Mask, Volume
+from quietct.volume import AIR_HU, Image, Mask, Volume
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def to_stored(hu: Image, fill: Mask | None, pixels: PixelFormat) -> np.ndarray:
     exact = hu if pixels.slope == 1 and pixels.intercept.is_integer() else hu.astype(np.float64)
     steps = (exact - pixels.intercept) / pixels.slope
     stored = np.rint(steps).clip(limits.min, limits.max)
-    if pixels.padding:
+    if pixels.padding and not _covers_anatomy(pixels):
         # Viewers hide padding, so a value that we changed must not land on it. It goes to the nearer free neighbour.
         low, high = pixels.padding
         landed = (stored >= low) & (stored <= high) & (True if fill is None else ~fill)
@@ -79,6 +80,12 @@ def to_stored(hu: Image, fill: Mask | None, pixels: PixelFormat) -> np.ndarray:
             goes_up = (steps[landed] > (low + high) / 2) | (low <= limits.min)
             stored[landed] = np.where(goes_up & (high < limits.max), high + 1, low - 1).clip(limits.min, limits.max)
     return stored.astype(limits.dtype.newbyteorder("<"))
+
+
+def _covers_anatomy(pixels: PixelFormat) -> bool:
+    """A padding range can be declared wrongly too, and stepping out of such a one would move values far."""
+    low_hu, high_hu = np.sort(to_hu(np.array(pixels.padding), pixels))
+    return bool(low_hu < high_hu and high_hu > AIR_HU and low_hu <= DENSEST_12_BIT_HU)
 
 
 def _source_headers(slices: tuple[SliceSource, ...]) -> Iterator[tuple[int, Header]]:

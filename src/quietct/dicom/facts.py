@@ -8,8 +8,10 @@ from datetime import datetime
 from quietct.dicom.header import Header
 from quietct.dicom.marks import denoiser_of
 from quietct.dicom.uids import usable_uid
+from quietct.job.privacy import PatientMask
 
 _LONGEST_TEXT = 128
+_LONGEST_IDENTIFIER = 256
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,16 @@ class Facts:
     """Set if quietct denoised this series."""
 
 
+def identifiers_of(header: Header) -> list[str]:
+    texts = map(header.text, ("PatientName", "PatientID", "PatientBirthDate"))
+    return [text[:_LONGEST_IDENTIFIER] for text in texts if text]
+
+
 def read_facts(header: Header) -> Facts:
+    mask = PatientMask(identifiers_of(header), shortest=3)
+
     def typed_by_staff(keyword: str) -> str:
-        return _printable(_without_patient(header.text(keyword), header))
+        return mask(_printable(header.text(keyword)))
 
     unit = header.text("DeviceSerialNumber") or header.text("StationName")
     number = header.number("SeriesNumber")
@@ -55,18 +64,6 @@ def read_facts(header: Header) -> Facts:
 
 def _printable(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text[:_LONGEST_TEXT]).split())
-
-
-def _without_patient(text: str, header: Header) -> str:
-    words = [
-        *re.split(r"[\^=, ]", header.text("PatientName")),
-        header.text("PatientID"),
-        header.text("PatientBirthDate"),
-    ]
-    for word in sorted(words[-16:], key=len, reverse=True):
-        if len(word) >= (3 if word.isascii() else 2) and word.casefold() in text.casefold():
-            text = re.sub(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", "*", text, flags=re.IGNORECASE)
-    return text
 
 
 def read_date(header: Header, keyword: str) -> datetime | None:

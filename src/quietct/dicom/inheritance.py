@@ -20,7 +20,7 @@ _OF_THE_OLD_IMAGE = _tags("""
     SmallestImagePixelValue LargestImagePixelValue SmallestPixelValueInSeries LargestPixelValueInSeries
     SmallestImagePixelValueInPlane LargestImagePixelValueInPlane SmallestValidPixelValue LargestValidPixelValue
     PixelPaddingValue PixelPaddingRangeLimit PlanarConfiguration NumberOfFrames ModalityLUTSequence
-    RealWorldValueMappingSequence InstanceCreatorUID InstanceCoercionDateTime LengthToEnd PixelDataProviderURL
+    InstanceCreatorUID InstanceCoercionDateTime LengthToEnd PixelDataProviderURL
     ReferencedPerformedProcedureStepSequence SeriesDescriptionCodeSequence SourceInstanceSequence
     AvailableTransferSyntaxUID StoredInstanceTransferSyntaxUID RetrieveAETitle PrivateDataElementCharacteristicsSequence
 """)

@@ -18,7 +18,7 @@ from quietct.dicom.scanning import Group, Scan
 from quietct.dicom.selection import untested_uses
 from quietct.dicom.series import IgnoredFile, Inventory, LeftOut, Series
 from quietct.dicom.slices import SliceSource
-from quietct.dicom.stacks import Stack, by_grid, by_phase
+from quietct.dicom.stacks import Stack, by_grid, by_phase, by_scan
 from quietct.dicom.strays import adopt_strays
 from quietct.dicom.uids import derive_uid, usable_uid
 from quietct.errors import QuietCTError
@@ -51,7 +51,7 @@ def find_series(
     taken: dict[str, Series] = {}
     for group in scan.groups.values():
         _add_group(inventory, group, scan.rules, taken)
-    inventory.left_out += [LeftOut("failed", f"{p.name} {cause}", Facts(), (p,)) for p, cause in scan.strays.items()]
+    inventory.left_out += [LeftOut("failed", f"{p.name} {f.cause}", Facts(), (p,)) for p, f in scan.strays.items()]
     reasons = [each.reason for each in inventory.left_out if each.status == "failed" or each.reason == _NOT_SELECTED]
     if not inventory.series and set(reasons) == {_NOT_SELECTED}:
         raise NothingSelected(f"{rules}: the selection rules match none of the {len(reasons)} CT series")
@@ -119,16 +119,19 @@ def _assemble(group: Group, facts: Facts, rules: Rules | None) -> tuple[list[tup
     slices, copies = split_off_copies(group.slices)
     used = {source.path for source in slices}
     repeated |= {copy.path: original.path for copy, original in copies.items() if copy.path not in used}
-    slices, facts = _with_stand_in_uids(slices, facts)
-    stacks = [stack for parallel in by_grid(slices) for stack in by_phase(parallel)]
+    slices, facts = _with_stand_in_uids(slices, facts, group.traits.get("PatientID", ""))
+    scans = [slices] if "." in group.traits.get("SeriesInstanceUID", "") else by_scan(slices)
+    stacks = [stack for scan in scans for parallel in by_grid(scan) for stack in by_phase(parallel)]
     found = [_series(stack, facts, part if len(stacks) > 1 else None, rules) for part, stack in enumerate(stacks, 1)]
     return found, [_copy(path, original) for path, original in repeated.items()]
 
 
-def _with_stand_in_uids(slices: Stack, facts: Facts) -> tuple[Stack, Facts]:
+def _with_stand_in_uids(slices: Stack, facts: Facts, patient_id: str) -> tuple[Stack, Facts]:
     """Blanked UIDs are made from the pixels: the same on a resend, and never shared by two scans."""
     pixels = cache(pixel_digest)
-    series_uid = facts.source_series_uid or derive_uid("series", sorted((s.sop_uid, pixels(s.path)) for s in slices))
+    series_uid = facts.source_series_uid or derive_uid(
+        "series", patient_id, sorted((s.sop_uid, pixels(s.path)) for s in slices)
+    )
     slices = [
         s if s.sop_uid else replace(s, sop_uid=derive_uid(series_uid, pixels(s.path), _position_in_series(s)))
         for s in slices

@@ -1,15 +1,16 @@
 """Reads the header of each file, and sorts the files by the series that they claim."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from quietct.dicom import limits
 from quietct.dicom.decoding import check_decodable
-from quietct.dicom.facts import Facts, read_facts
+from quietct.dicom.facts import Facts, identifiers_of, read_facts
 from quietct.dicom.files import DicomFile, NotDicomError, UnreadableError, open_dicom
 from quietct.dicom.header import Header
 from quietct.dicom.rules import Rules
@@ -24,12 +25,15 @@ _IDENTITY_WITHOUT_UID = (
     *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "FrameOfReferenceUID", "PatientBirthDate", "PatientSex"),
     *("SeriesNumber", "SeriesDate", "SeriesTime", "SeriesDescription", "ProtocolName", "ConvolutionKernel"),
     *("Modality", "Manufacturer", "ManufacturerModelName", "DeviceSerialNumber"),
+    *("StudyDescription", "PatientAge", "PatientWeight", "PatientPosition"),
 )
 
 
 class Fault(NamedTuple):
     cause: str
     sop_uid: str = ""
+    traits: Mapping[str, str] = MappingProxyType({})
+    """Those of a stray that could still be read."""
 
 
 @dataclass
@@ -43,6 +47,8 @@ class Group:
     facts: Facts | None = None
     """From the first file that is our job."""
     matches_rules: bool = True
+    traits: dict[str, str] = field(default_factory=dict)
+    """From the same file: the attributes by which one series differs from another."""
 
 
 @dataclass
@@ -51,7 +57,7 @@ class Scan:
     accept_denoised: bool
     groups: dict[Hashable, Group] = field(default_factory=dict)
     ignored: list[IgnoredFile] = field(default_factory=list)
-    strays: dict[Path, str] = field(default_factory=dict)
+    strays: dict[Path, Fault] = field(default_factory=dict)
     """Files too damaged to name their series, with what is wrong."""
     identifiers: set[str] = field(default_factory=set)
 
@@ -65,18 +71,18 @@ class Scan:
         except NotDicomError:
             self.ignored.append(IgnoredFile(path, NOT_DICOM))
         except OSError as error:
-            self.strays[path] = f"cannot be read: {error.strerror}"
+            self.strays[path] = Fault(f"cannot be read: {error.strerror}")
 
     def _add_dicom(self, path: Path, file: DicomFile) -> None:
         header, sop_class = file.header, sop_class_of(file)
-        self.identifiers.update(filter(None, map(header.text, ("PatientName", "PatientID", "PatientBirthDate"))))
+        self.identifiers.update(identifiers_of(header))
         if sop_class == MediaStorageDirectoryStorage or "FileSetID" in header:
             self.ignored.append(IgnoredFile(path, "a DICOMDIR: an index, not an image", is_dicom=True))
             return
         is_known = header.text("Modality") or sop_class or not file.damage
         reason = reason_to_skip(header, sop_class, self.accept_denoised) if is_known else None
         if file.damage and not reason and not any(tag >= _SERIES_UID_TAG for tag in header.elements):
-            self.strays[path] = file.damage
+            self.strays[path] = Fault(file.damage, sop_uid_of(file), _traits(header))
             return
         group = self.groups.setdefault(_identity(path, header), Group())
         try:
@@ -85,6 +91,7 @@ class Scan:
             group.faults[path], reasons = Fault(str(error), sop_uid_of(file)), []
         if group.facts is None and (group.slices or group.faults):
             group.facts, group.matches_rules = read_facts(header), not self.rules or self.rules.match(header.frame(1))
+            group.traits = _traits(header)
         for reason in dict.fromkeys(reasons):
             if reason not in group.skipped:
                 group.skipped[reason] = read_facts(header), []
@@ -112,9 +119,13 @@ class Scan:
         return reasons
 
 
+def _traits(header: Header) -> dict[str, str]:
+    return {keyword: text for keyword in _IDENTITY + _IDENTITY_WITHOUT_UID if (text := header.text(keyword))}
+
+
 def _identity(path: Path, header: Header) -> Hashable:
     """Where an anonymiser blanked the series UID, anything else that can tell two scans apart stands in for it."""
     identity = tuple(map(header.text, _IDENTITY))
-    if header.text("SeriesInstanceUID"):
+    if "." in header.text("SeriesInstanceUID"):  # Not a stand-in such as 0 or REMOVED.
         return identity
     return identity, path.parent, *map(header.text, _IDENTITY_WITHOUT_UID)

@@ -11,7 +11,9 @@ from quietct.dicom.marks import PRODUCT, denoiser_of
 
 
 def _words(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![A-Z])({'|'.join(patterns)})(?![A-Z])", re.IGNORECASE)
+    """A capital starts a word too, since protocols have names such as HeadSeq."""
+    capital = "(?-i:(?<=[a-z])(?=[A-Z]))"
+    return re.compile(rf"(?:(?<![A-Z])|{capital})({'|'.join(patterns)})(?:(?![A-Z])|{capital})", re.IGNORECASE)
 
 
 _LOCALIZER = _words("LOCALI[ZS]ER", "SCOUT", "TOPOGRAM", "SURVIEW", "SCANOGRAM", "CT_SOM\\d TOP")
@@ -21,14 +23,18 @@ _OTHER_QUANTITY = _words(
     *("IODINE", "MAT_SPECIFIC", "MAT_FRACTIONAL", "VALUE_BASED", "EFF_ATOMIC_NUM", "Z_?EFF", "ELECTRON_DENSITY"),
     *("R?CB[FV]", "R?MTT", "TTP", "TMAX", "SUBTRACTION"),
 )
-_DERIVED_BY_NAME = _words("MIP", "MINIP")
+_DERIVED_BY_NAME = _words("MIPS?", "MINIPS?", "VRT")
 _QUANTITY_BY_NAME = _words(
-    r"IODINE ?(MAP|DENSITY|NO WATER|\(WATER\))", "Z[ _-]?EFF(ECTIVE)?", "R?CB[FV]", "MTT", "TMAX"
+    *("(?<!WITH )IODINE(?! CONTRAST| REMOVED)", "Z[ _-]?EFF(ECTIVE)?", "ELECTRON[ _]?DENSITY"),
+    *("R?CB[FV]", "MTT", "TTP", "TMAX", "BLOOD[ _]?(FLOW|VOLUME)"),
 )
 _HU_UNITS = ("HU", "[HNSF'U]", "HNSF'U")
 
-_HEAD = _words("HEAD", "BRAIN", "SKULL", "CRANI(UM|AL)", "CEREBRAL", "SINUS(ES)?", "ORBITS?", "KOPF", "SCH(AE|Ä)DEL")
-_CALCIUM = _words("CA(LCIUM)?[ _-]?SC(OR(E|ING))?", "CACS?", "AGATSTON", "SMART ?SCORE")
+_HEAD = _words(
+    *("HEAD(NECK)?", "BRAIN", "SKULL", "CRANI(UM|AL)", "CEREBRAL", "SINUS(ES)?", "ORBITS?", "KOPF", "SCH(AE|Ä)DEL")
+)
+_CHILD = _words("PA?EDS?", "PA?EDIATRICS?", "CHILD(REN)?", "INFANT", "NEONAT(E|AL)")
+_CALCIUM = _words("CA(LCIUM)?[ _-]?SC(OR(E|ING))?", "CORONARY[ _]CALCIUM", "CACS?", "AGATSTON", "SMART ?SCORE")
 _PERFUSION = _words("PERF(USION)?", "V?PCT", "CTP")
 _ADULT_YEARS = 18
 
@@ -52,7 +58,7 @@ def _reason_by_type(header: Header) -> str | None:
     image_type = header.text("FrameType") or header.text("ImageType")
     name = "" if image_type.upper().startswith("ORIGINAL") else header.text("SeriesDescription")
     technique = header.text("VolumeBasedCalculationTechnique")
-    if _LOCALIZER.search(image_type):
+    if _LOCALIZER.search(image_type or name):
         return "a localizer"
     if _SCREENSHOT.search(image_type):
         return "a screenshot or report page: its values are not HU"
@@ -66,7 +72,7 @@ def _reason_by_type(header: Header) -> str | None:
 def _reason_by_values(header: Header) -> str | None:
     if (header.unsigned("SamplesPerPixel") or 1) > 1 or header.text("PhotometricInterpretation").startswith("PALETTE"):
         return "its values are not HU: it is a colour picture"
-    if header.unsigned("BitsAllocated") == 8:
+    if 8 in (header.unsigned("BitsAllocated"), header.unsigned("BitsStored")):
         return "its values are not HU: it is an 8-bit picture"
     mapped = [
         code.text("CodeValue")
@@ -87,7 +93,7 @@ def untested_uses(header: Header) -> tuple[str, ...]:
     with_study = f"{text} | {header.text('StudyDescription')}"
     uses = {
         "a head scan": _HEAD.search(text if header.text("BodyPartExamined") else with_study),
-        "a scan of a child": _is_child(header),
+        "a scan of a child": _is_child(header) or _CHILD.search(with_study),
         "calcium scoring": _CALCIUM.search(with_study),
         "perfusion": _PERFUSION.search(with_study),
     }

@@ -24,7 +24,7 @@ class Series:
     """In order along the normal."""
     frame_of_reference_uid: str
     patient_key: str = field(repr=False)
-    """For splitting training data only: it may be the patient's ID."""
+    """Never to be shown: it may be the patient's ID."""
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -57,9 +57,9 @@ class Series:
 
     @cached_property
     def key(self) -> str:
-        """A short name that also changes with the pixels, as some tools write new pixels under old UIDs."""
-        rescales = [(source.pixels.slope, source.pixels.intercept) for source in self.slices]
-        return digest(self.identity, rescales, [pixel_digest(path) for path in self.paths])[:16]
+        """A short name that also changes with the pixels and the patient, as some tools change those under old UIDs."""
+        formats = [source.pixels for source in self.slices]
+        return digest(self.identity, self.patient_key, formats, [pixel_digest(path) for path in self.paths])[:16]
 
     def subset(self, indices: Iterable[int]) -> "Series":
         return replace(self, slices=tuple(self.slices[index] for index in indices))

@@ -19,12 +19,13 @@ PHASE_LABEL_COUNT = len(_BINARY_PHASE_LABELS) + len(_PHASE_LABELS)
 _OTHER_LABELS = (
     "TriggerTime",
     "ConvolutionKernel",
-    "SliceThickness",
     "KVP",
     "SeriesDescription",
     "ContrastBolusAgent",
     "FrameOfReferenceUID",
+    "SliceThickness",
 )
+"""Thickness is last, as it alone may change from one slice to the next."""
 
 
 class Plane(NamedTuple):

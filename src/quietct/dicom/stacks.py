@@ -23,6 +23,20 @@ def group_by(slices: Iterable[SliceSource], key: Callable[[SliceSource], Hashabl
     return list(groups.values())
 
 
+def by_scan(slices: Stack) -> list[Stack]:
+    """For slices with no series UID: where instance numbers start again as a label changes, so does the scan."""
+
+    def is_numbered_once(stack: Stack) -> bool:
+        return len({(source.instance_number, source.frame) for source in stack}) == len(stack)
+
+    if not is_numbered_once(slices):
+        labelled = [_by_label(slices, index) for index in range(len(slices[0].labels))]
+        for parts in [*labelled, group_by(slices, lambda s: s.time)]:
+            if all(len(part) > 1 and is_numbered_once(part) for part in parts):
+                return parts
+    return [slices]
+
+
 def by_grid(slices: Stack) -> list[Stack]:
     """Slices of one matrix, spacing and orientation."""
     grids = np.array([(*s.plane.orientation, *s.plane.spacing_mm, s.pixels.rows, s.pixels.columns) for s in slices])
@@ -68,7 +82,10 @@ def _split(slices: Stack, place: Places) -> list[Stack]:
         if 1 < len(parts) <= max(2 * repeats, 4) and _overlap(parts, place):
             return [stack for part in parts for stack in _split(part, place)]
     if repeats == 1:
-        return [slices]
+        labelled = [_by_label(slices, index) for index in range(len(slices[0].labels) - 1)]
+        labelled.append(group_by(slices, lambda s: s.time))
+        phases = next((parts for parts in labelled if _take_turns(parts, place)), None)
+        return [stack for part in phases for stack in _split(part, place)] if phases else [slices]
     for order in (lambda s: (s.instance_number, s.frame), lambda s: (s.time, s.instance_number)):
         keys = [order(source) for source in slices]
         if len(set(keys)) == len(keys) and len({tuple(v is None for v in key) for key in keys}) == 1:
@@ -90,6 +107,12 @@ def _by_label(slices: Stack, index: int) -> list[Stack]:
 def _overlap(parts: list[Stack], place: Places) -> bool:
     extents = sorted((min(map(place, part)), max(map(place, part))) for part in parts)
     return any(later[0] <= earlier[1] for earlier, later in pairwise(extents))
+
+
+def _take_turns(parts: list[Stack], place: Places) -> bool:
+    """As the slices of phases do that were reconstructed at slightly different positions."""
+    along = [number for _, number in sorted((place(s), number) for number, part in enumerate(parts) for s in part)]
+    return sum(a != b for a, b in pairwise(along)) >= max(2 * len(parts) - 1, len(along) / 2)
 
 
 def _passes(in_order: Stack, place: Places) -> list[Stack]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from quietct import dicom
 from quietct.audit.result import Audit
+from quietct.formats.hounsfield import NotOurJob
 from quietct.formats.scan import Scan
 from quietct.volume import Geometry, Volume
 
@@ -50,7 +51,13 @@ class DicomScan(Scan):
         return {"source_sop_uid": source.sop_uid, "frame": source.frame}
 
     def load(self) -> Volume:
-        return dicom.load_volume(self.series)
+        volume = dicom.load_volume(self.series)
+        # Converters label screenshots and stored values as CT. A crop of soft tissue is not this bright.
+        if all(hu.min() >= 0 for hu in volume.hu) and any(hu.max() >= 255 for hu in volume.hu):
+            raise NotOurJob(
+                "its values are not HU, whatever the header says: none is below 0, so there is no air or fat"
+            )
+        return volume
 
     def subset(self, indices: Sequence[int]) -> "DicomScan":
         return DicomScan(self.series.subset(indices))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from quietct.dicom.limits import PIXEL_SPACING_MM
 from quietct.errors import QuietCTError
 from quietct.padding import find_fill
 from quietct.volume import Geometry, Slices, SliceStack, Volume
@@ -13,6 +14,9 @@ class NotOurJob(QuietCTError):
 
 def hounsfield_volume(hu: Slices, geometry: Geometry) -> Volume:
     """Finds the fill outside the field of view, and refuses values that plainly are not HU."""
+    finest_mm, coarsest_mm = PIXEL_SPACING_MM
+    if not all(finest_mm <= mm <= coarsest_mm for mm in geometry.spacing_mm):
+        raise QuietCTError(f"the pixel spacing is not between {finest_mm} and {coarsest_mm} mm")
     padding, padded = SliceStack(hu.shape, np.bool_), False
     lowest, highest, zeros = np.inf, -np.inf, 0.0
     for index, image in enumerate(hu):

@@ -15,7 +15,8 @@ _MOST_LINES = 20
 class Outcome:
     result: Record
     """What result.json holds."""
-    inputs: tuple[Path, ...]
+    inputs: tuple[str, ...]
+    """Masked, since a folder may be named after the patient."""
     report: Path
     all_dicom: bool
     """No file was foreign, apart from the side files that gateways leave."""
@@ -38,7 +39,7 @@ class Outcome:
             return causes
         reasons = Counter(entry["reason"] for entry in [*skipped, *self.result["ignored_files"]])
         why = "; ".join(reason for reason, _ in reasons.most_common(3)) or "it holds no files"
-        return [printable(f"no CT to work on in {' and '.join(map(str, self.inputs))}: {why}")]
+        return [printable(f"no CT to work on in {' and '.join(self.inputs)}: {why}")]
 
     def summary(self) -> str:
         done, counts = self._with_status("done"), Counter(record["status"] for record in self.result["series"])
