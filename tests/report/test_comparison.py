@@ -197,3 +197,28 @@ def test_a_blur_that_bleeds_across_the_edge_of_the_field_of_view_is_no_shift(sha
 def test_another_real_phase_is_not_auditable(shared_ct):
     first, *others = real(shared_ct / "awkward/three-phases-in-one-series")
     assert [audit(first, other).verdict for other in others] == ["not_auditable"] * 2
+
+
+@pytest.mark.parametrize("smooth", [ndimage.median_filter, ndimage.uniform_filter])
+def test_a_filter_wide_enough_to_invert_the_noise_is_audited(shared_ct, smooth):
+    (original,) = real(shared_ct / "routine/HCC_058/slice1")
+    assert_verdict(audit(original, mapped(original, lambda hu: smooth(hu, 9))), "review", "holds anatomy")
+
+
+def test_a_few_clipped_pixels_are_named_in_heavy_noise():
+    noisy, clean = scan(0, noise_hu=80), scan(0, noise_hu=0)
+    denoised = replace(noisy, hu=np.rint(0.75 * clean.hu + 0.25 * noisy.hu))
+    limit_hu = denoised.hu.max() - 120
+    assert_verdict(audit(noisy, mapped(denoised, lambda hu: hu.clip(max=limit_hu))), "review", "clipped: values above")
+
+
+def test_heavy_noise_cut_off_in_air_is_no_scaling(shared_ct):
+    (low,), (full,) = (real(shared_ct / "pairs/L143-D45f" / dose, 1) for dose in ("low", "full"))
+    assert "scaled" not in " ".join(audit(low, full).reasons)
+
+
+def test_a_lesion_in_an_otherwise_identical_series_is_found(original):
+    rows, columns = np.ogrid[:192, :192]
+    result = audit(original, mapped(original, lambda hu: hu + 30 * (np.hypot(rows - 90, columns - 60) < 4)))
+    assert (result.verdict, result.findings[0].kind) == ("review", "added")
+    assert "right way round" not in " ".join(result.reasons)

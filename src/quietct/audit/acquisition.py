@@ -21,8 +21,9 @@ _LEAST_SLOPES = np.array([0.7, 0.55, -np.inf, -np.inf])
 _LEAST_SLOPES_IF_SMOOTHED = np.array([0.9, 0.55, -np.inf, -np.inf])  # Smoothing raises the slope of either kind.
 _SMOOTHED_POWER_RATIO = 0.4
 _ROUNDING_SD_HU = 0.6  # Below this, a band may hold nothing but the rounding of stored values.
-# Sharpening and median filters lower the slope too, but then some band follows the original closely, or inverts it.
-_FOLLOWING_CORRELATION, _INVERTING_CORRELATION = 0.58, -0.3
+# Sharpening, box and median filters lower the slope too, but then some band follows the original closely, or inverts
+# it, which another scan does only by chance.
+_FOLLOWING_CORRELATION, _INVERTING_CORRELATION = 0.58, -0.05
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class SharedNoise:
         noisy = (count > 1) & (denoised > count * _ROUNDING_SD_HU**2)
         correlation, slope = both / np.sqrt(original * denoised), both / denoised
         chance = 1 / np.sqrt(count)
-        related = (correlation - chance > _FOLLOWING_CORRELATION) | (correlation + chance < _INVERTING_CORRELATION)
-        if (related & noisy).any():
+        follows = correlation - chance > _FOLLOWING_CORRELATION
+        inverts = correlation + 3 * chance < _INVERTING_CORRELATION
+        if (follows & noisy | inverts).any():
             return 0.0
         standard_error = np.sqrt(np.maximum(original / denoised - slope**2, 1e-6)) * chance
         kept_power = denoised / original

@@ -75,7 +75,8 @@ def _audit_pairs(pairing: Pairing, model: Model, progress: Progress | None) -> A
 
     # Each fault of the whole series is named, then taken out, so that it does not bury the local ones in findings.
     strangers = {index for index, survey in enumerate(surveys) if survey.mismatch}
-    overall = Calibration.fit([survey.levels for survey in surveys if not survey.mismatch])
+    noise_hu = float(np.median([survey.noise_hu for survey in surveys]))
+    overall = Calibration.fit([survey.levels for survey in surveys if not survey.mismatch], noise_hu)
     calibrations = [overall if survey.mismatch else overall.for_slice(survey.levels) for survey in surveys]
     corrected = SliceView(pairing.b.hu.shape, lambda index: calibrations[index].undo(pairing.b.hu[index]))
     clipped_at = _clipping(pairing, corrected, surveys, calibrations)
@@ -104,9 +105,9 @@ def _audit_pairs(pairing: Pairing, model: Model, progress: Progress | None) -> A
         Volume(pairing.a.hu, geometry, padding), Volume(corrected, geometry, padding), model, progress
     )
     if audit.noise_reduction is not None and audit.noise_reduction < _LEAST_NOISE_REDUCTION:
-        reasons.append(
-            "The denoised series is no less noisy than the original. Were the two given the right way round?"
-        )
+        noisier = audit.noise_reduction < -_LEAST_NOISE_REDUCTION
+        question = " Were the two given the right way round?" if noisier else ""
+        reasons.append(f"The denoised series is no less noisy than the original.{question}")
     return _with_reasons(audit, reasons)
 
 
@@ -168,7 +169,7 @@ def _clipping(
     ranges_hu = np.array([calibrations[index].undo(np.array(surveys[index].range_hu, np.float32)) for index in kept])
     limits = Limit.both(float(ranges_hu.min()), float(ranges_hu.max()))
 
-    def tallies(index: int) -> list[tuple[int, int]]:
+    def tallies(index: int) -> list[list[int]]:
         images = pairing.a.hu[index], corrected[index], _mask(pairing.a.padding, pairing.a, index)
         return [limit.tally(*images, surveys[index].noise_hu) for limit in limits]
 

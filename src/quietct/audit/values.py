@@ -16,9 +16,11 @@ _LEAST_SHIFT_HU = 1.5
 _LEAST_SCALING = 0.01
 _SLICE_SHIFT_HU = 5
 _STANDARD_ERRORS = 4
-_AIR_DOUBT_HU = 12  # The scale's end cuts off part of the noise in air, which biases its mean.
+# The scale's end cuts off part of the noise in air, which biases its mean by up to 0.4 of the noise's SD.
+_LEAST_AIR_DOUBT_HU, _AIR_BIAS_SDS = 12, 0.4
 _ABOVE_AIR_HU = -980
-_LEAST_CLIPPED_PIXELS = 8
+_LEAST_CLIPPED_PIXELS, _LEAST_PLATEAU_PIXELS = 8, 4
+_BEYOND_HU = 30
 
 
 def flat_blocks(hu: Image, padding: Mask, noise_hu: float) -> Mask:
@@ -54,11 +56,11 @@ class Calibration:
     shift_hu: float = 0.0
 
     @classmethod
-    def fit(cls, slices_levels: Sequence[Image]) -> "Calibration":
+    def fit(cls, slices_levels: Sequence[Image], noise_hu: float) -> "Calibration":
         level_hu, change_hu = np.concatenate(slices_levels).T
         if len(level_hu) < _LEAST_BLOCKS:
             return cls()
-        scaling = _scaling(level_hu, change_hu)
+        scaling = _scaling(level_hu, change_hu, noise_hu)
         shift_hu, doubt_hu = _typical_shift_hu(level_hu, change_hu - scaling * level_hu)
         return cls(1 + scaling, shift_hu if scaling or abs(shift_hu) >= max(_LEAST_SHIFT_HU, doubt_hu) else 0.0)
 
@@ -96,7 +98,7 @@ def _typical_shift_hu(level_hu: Image, change_hu: Image) -> tuple[float, float]:
     return _median_and_doubt(change_hu[tissue] if tissue.sum() >= _LEAST_BLOCKS else change_hu)
 
 
-def _scaling(level_hu: Image, change_hu: Image) -> float:
+def _scaling(level_hu: Image, change_hu: Image, noise_hu: float) -> float:
     """Gain minus 1. Each kind of tissue has one vote, so that a denoiser that only repaints the air is not 'scaled'."""
     bins = np.floor(level_hu / _BIN_HU)
     filled = [bins == value for value, count in zip(*np.unique(bins, return_counts=True), strict=True) if count >= 4]
@@ -104,7 +106,7 @@ def _scaling(level_hu: Image, change_hu: Image) -> float:
         return 0.0
     levels = np.array([np.median(level_hu[inside]) for inside in filled])
     changes, doubts = np.array([_median_and_doubt(change_hu[inside]) for inside in filled]).T
-    doubts += np.where(levels < -900, _AIR_DOUBT_HU, _LEAST_SHIFT_HU)
+    doubts += np.where(levels < -900, max(_LEAST_AIR_DOUBT_HU, _AIR_BIAS_SDS * noise_hu), _LEAST_SHIFT_HU)
     weights = np.sqrt([min(inside.sum(), 100) for inside in filled])
     low, high = np.triu_indices(len(levels), 1)
     slopes = (changes[high] - changes[low]) / (levels[high] - levels[low])
@@ -135,15 +137,21 @@ class Limit:
     def reached(self, hu: Image) -> Mask:
         return self.side * (hu - self.hu) >= -self.tolerance_hu
 
-    def tally(self, original: Image, denoised: Image, padding: Mask, noise_hu: float) -> tuple[int, int]:
-        """How many pixels of the original lie well beyond the limit, and how many of those were brought to it."""
-        beyond = (self.side * (original - self.hu) > max(30, 4 * noise_hu)) & ~padding
-        return int(beyond.sum()), int(self.reached(denoised[beyond]).sum())
+    def tally(self, original: Image, denoised: Image, padding: Mask, noise_hu: float) -> list[int]:
+        """Pixels that were far beyond the limit, and those of them now near it. Then pixels that were beyond it or are
+        now exactly on it, and those that are both.
+        """
+        excess_hu = np.where(padding, 0, self.side * (original - self.hu))
+        far, beyond = excess_hu > max(_BEYOND_HU, 4 * noise_hu), excess_hu > _BEYOND_HU
+        on_limit = (np.abs(denoised - self.hu) < 0.5) & ~padding
+        return [
+            int(pixels.sum()) for pixels in (far, self.reached(denoised[far]), beyond | on_limit, beyond & on_limit)
+        ]
 
     @staticmethod
-    def is_clipping(beyond: int, brought: int) -> bool:
-        """Smoothing lowers peaks too, but each to a value of its own."""
-        return brought >= max(_LEAST_CLIPPED_PIXELS, 0.7 * beyond)
+    def is_clipping(far: int, near_limit: int, either: int, both: int) -> bool:
+        """Smoothing lowers peaks too, but each to a value of its own. A plateau shows even where noise is heavy."""
+        return near_limit >= max(_LEAST_CLIPPED_PIXELS, 0.7 * far) or both >= max(_LEAST_PLATEAU_PIXELS, either / 2)
 
 
 def anatomy_in(padding: Mask, hu: Image, other_hu: Image) -> int:
