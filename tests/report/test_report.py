@@ -215,3 +215,15 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     with pytest.raises(ZeroDivisionError):
         write_csv(tmp_path / "t.csv", ["new"], ({"new": 1 / n} for n in (1, 0)))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old\n"]
+
+
+@pytest.mark.parametrize(("hu", "width", "level", "name"), [(-800, 1500, -600, "lung"), (700, 1800, 400, "bone")])
+def test_a_finding_has_a_window_that_shows_it_until_one_is_chosen(page, tmp_path, hu, width, level, name):
+    original = Volume(np.full((1, 96, 96), hu, np.float32), Geometry((1.0, 1.0), np.array([[0, 0, -12.5]])))
+    stored(tmp_path, "a", audit_of(original, [finding(0)]), original, original)
+    text = opened(page, tmp_path / "a/report.html").inner_text(".place")
+    assert "Slice 1, at -12.5 mm" in text and f"{name} window" in text
+    assert grey(page, ".place canvas", 1) == shown(hu, width, level)
+    page.click("text=Liver")
+    page.wait_for_selector("[data-drawn='150/80']")
+    assert grey(page, ".place canvas", 1) in (0, 255)

@@ -37,7 +37,9 @@ def _crop(finding: Finding, original: Volume, denoised: Volume) -> dict[str, Any
     rows, columns = span(finding.row, 0), span(finding.column, 1)
     both = np.stack([volume.hu[finding.index][rows, columns] for volume in (original, denoised)])
     whole_hu = np.clip(np.rint(both), -(2**15), 2**15 - 1).astype("<i2")
+    row, column = finding.row - rows.start, finding.column - columns.start
     return {
+        "level_hu": float(np.median(whole_hu[:, max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3])),
         "top": rows.start,
         "left": columns.start,
         "rows": both.shape[1],

@@ -69,9 +69,16 @@ class SeriesView {
   one(selector) { return this.section.querySelector(selector); }
   all(selector) { return [...this.section.querySelectorAll(selector)]; }
   get marked() { return this.one(".marks")?.checked; }
-  windowed(hu) { return 255 * ((hu - this.window.level) / this.window.width + 0.5); }
+  windowed(hu, {width, level} = this.window) { return 255 * ((hu - level) / width + 0.5); }
+
+  /** Until the reader chooses a window, a finding in lung or bone gets its own, or it would be plain black or white. */
+  presetFor(crop) {
+    const shows = ({level, width}) => Math.abs(crop.level_hu - level) < width / 2;
+    return this.chosen || shows(this.window) ? undefined : this.all("[data-width]").find(({dataset}) => shows(dataset));
+  }
 
   chooseWindow(chosen) {
+    this.chosen = true;
     this.window = {width: Number(chosen.dataset.width), level: Number(chosen.dataset.level)};
     for (const button of this.all("[data-width]")) button.setAttribute("aria-pressed", button === chosen);
     this.draw();
@@ -90,9 +97,11 @@ class SeriesView {
       this.cropHu.set(number, new Int16Array(await new Response(inflated).arrayBuffer()));
     }
     const hu = this.cropHu.get(number), zoom = Math.ceil(CROP_PIXELS / crop.columns);
+    const preset = this.presetFor(crop);
+    place.querySelector(".preset").textContent = preset ? `, ${preset.textContent.toLowerCase()} window` : "";
     const colours = [
-      pixel => grey(this.windowed(hu[pixel])),
-      pixel => grey(this.windowed(hu[size + pixel])),
+      pixel => grey(this.windowed(hu[pixel], preset?.dataset)),
+      pixel => grey(this.windowed(hu[size + pixel], preset?.dataset)),
       pixel => grey(128 + 127 * (hu[pixel] - hu[size + pixel]) / scales.residual_hu),
     ];
     place.querySelectorAll("canvas").forEach((canvas, panel) => {
