@@ -200,3 +200,20 @@ def test_a_real_jobs_output_is_charted_once(tmp_path, phantom_series):
     assert monitor(tmp_path / "job", out=tmp_path / "out") == 0
     (record,), (row,) = json.loads((tmp_path / "job/result.json").read_text())["series"], table(tmp_path / "out")
     assert (row["study_uid"], float(row["rsi"]), row["series"]) == (record["study_uid"], record["rsi"], "1")
+
+
+def test_a_second_change_is_named_too(tmp_path, capsys):
+    series = list(records(70, blurred_from=55))
+    for record in series[20:26]:
+        record["rsi"] += 0.2
+    assert monitor(result(tmp_path / "result.json", series), out=tmp_path / "out") == 3
+    _, first, second, _ = capsys.readouterr().out.splitlines()
+    assert "began at study 21" in first and "went back" in first
+    assert "began at study 56" in second and "went back" not in second
+    assert [row["study"] for row in table(tmp_path / "out") if row["change_began"]] == ["21", "56"]
+
+
+def test_a_denoiser_that_stops_working_is_not_just_called_steady(tmp_path, capsys):
+    series = [*records(20), *records(15, seed=1, verdict="not_auditable", rsi=None, noise_reduction=None)]
+    monitor(result(tmp_path / "result.json", series), out=tmp_path / "out")
+    assert "15 series could not be audited" in capsys.readouterr().out

@@ -36,8 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     streams = monitor(arguments.results, arguments.output, arguments.since)
     for stream in streams:
-        setup = ", ".join(filter(None, stream.setup))
-        print(printable(f"{stream.state.upper():8} {setup} (studies: {len(stream.studies)})"))
+        print(printable(f"{stream.state.upper():8} {stream.setup.name} (studies: {len(stream.studies)})"))
         for sentence in stream.sentences():
             print(printable(f"{'':8} {sentence}"))
     print(f"Charts: {printable(str(arguments.output / PAGE_NAME))}")

@@ -33,7 +33,7 @@ class Alarm:
     began: int
     raised: int
     ongoing: bool
-    """Whether the sum is still over the limit at the last study."""
+    """Whether this is the last alarm, and the sum is still over the limit at the last study."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,12 @@ class Chart:
     scores: Values
     sums: Values
     """The larger of the sums that are watched."""
-    alarm: Alarm | None
+    alarms: tuple[Alarm, ...]
+    """Another can come once the sums have gone back to zero."""
+
+    @property
+    def alarm(self) -> Alarm | None:
+        return self.alarms[0] if self.alarms else None
 
     @property
     def over_limit(self) -> list[int]:
@@ -56,9 +61,10 @@ def control_chart(values: Values, noise_hu: Values, tuning: Tuning) -> Chart:
     known, log_noise = values[stated], np.log(noise_hu[stated])
     scores, sums = np.full(len(values), np.nan), np.full((len(values), len(tuning.signs)), np.nan)
     deviations = np.zeros(len(stated))
-    running, baseline, raised = np.zeros(len(tuning.signs)), LEAST_BASELINE, None
+    running, baseline, armed = np.zeros(len(tuning.signs)), LEAST_BASELINE, True
+    raised: list[int] = []
     for count, index in enumerate(stated[LEAST_BASELINE:].tolist(), LEAST_BASELINE):
-        if raised is None and running.max() < DECISION_LIMIT / 2:
+        if not raised and running.max() < DECISION_LIMIT / 2:
             baseline = min(max(count - _LAG, baseline), LONGEST_BASELINE)
         gap = _deviation(known[count], log_noise[count], known[:baseline], log_noise[:baseline], tuning.least_sd)
         # A short baseline gives Student's heavy tails; the limits assume a normal score.
@@ -70,14 +76,17 @@ def control_chart(values: Values, noise_hu: Values, tuning: Tuning) -> Chart:
         # The ceiling lets the chart show a recovery soon after it happens.
         running = np.clip(running + step, 0, 2 * DECISION_LIMIT)
         scores[index], sums[index] = score, running
-        if raised is None and running.max() > DECISION_LIMIT:
-            raised = count
-    if raised is None:
-        return Chart(scores, sums.max(1), None)
-    side = int(sums[stated[raised]].argmax())
-    began = _change_point(tuning.signs[side] * deviations, sums[stated, side], raised)
-    ongoing = bool(running.max() > DECISION_LIMIT)
-    return Chart(scores, sums.max(1), Alarm(tuning.signs[side] > 0, int(stated[began]), int(stated[raised]), ongoing))
+        if armed and running.max() > DECISION_LIMIT:
+            raised.append(count)
+        armed = running.max() <= (DECISION_LIMIT if armed else 0)
+
+    def alarm(count: int) -> Alarm:
+        side = int(sums[stated[count]].argmax())
+        began = _change_point(tuning.signs[side] * deviations, sums[stated, side], count)
+        ongoing = count == raised[-1] and bool(running.max() > DECISION_LIMIT)
+        return Alarm(tuning.signs[side] > 0, int(stated[began]), int(stated[count]), ongoing)
+
+    return Chart(scores, sums.max(1), tuple(map(alarm, raised)))
 
 
 def _deviation(value: float, log_noise: float, known: Values, known_log_noise: Values, least_sd: float) -> float:

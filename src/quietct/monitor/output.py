@@ -56,7 +56,9 @@ def _rows(stream: Stream) -> Iterator[dict[str, object]]:
         for measure, chart in stream.charts.items():
             row[f"{measure}_score"] = round(float(chart.scores[index]), 3)
             row[f"{measure}_cusum"] = round(float(chart.sums[index]), 3)
-        row["change_began"] = " ".join(measure for measure, alarm in stream.alarms.items() if alarm.began == index)
+        row["change_began"] = " ".join(
+            measure for measure, chart in stream.charts.items() for alarm in chart.alarms if alarm.began == index
+        )
         row["alarm"] = " ".join(
             measure for measure, chart in stream.charts.items() if chart.sums[index] > DECISION_LIMIT
         )

@@ -22,6 +22,10 @@ class Setup(NamedTuple):
     kernel: str
     denoiser: str
 
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, self)) or "Scanner and denoiser not stated"
+
 
 @dataclass(frozen=True)
 class Study:
@@ -46,6 +50,7 @@ class Stream:
 
     @property
     def alarms(self) -> dict[str, Alarm]:
+        """The first of each measure."""
         return {measure: chart.alarm for measure, chart in self.charts.items() if chart.alarm}
 
     @property
@@ -53,11 +58,14 @@ class Stream:
         return "alarm" if self.alarms else "steady" if len(self.studies) > LEAST_BASELINE else "learning"
 
     def sentences(self) -> Iterator[str]:
-        for measure, alarm in self.alarms.items():
-            change = f"{LABELS[measure]} {'rose' if alarm.rising else 'fell'}"
-            since = "" if alarm.ongoing else " It has since gone back."
-            began = self._named(alarm.began)
-            yield f"{change}. The change began at {began}; the alarm came at study {alarm.raised + 1}.{since}"
+        for measure, chart in self.charts.items():
+            for alarm in chart.alarms:
+                change = f"{LABELS[measure]} {'rose' if alarm.rising else 'fell'}"
+                since = "" if alarm.ongoing else " It then went back."
+                began = self._named(alarm.began)
+                yield f"{change}. The change began at {began}; the alarm came at study {alarm.raised + 1}.{since}"
+        if self.left_out:
+            yield f"Not charted: {self.left_out} series could not be audited."
 
     def _named(self, index: int) -> str:
         study = self.studies[index]
