@@ -29,7 +29,7 @@ def test_every_series_that_failed_or_did_not_pass_counts(quietct, rows_of, tmp_p
     states = [("done", "pass"), ("done", "review"), ("done", "not_auditable"), ("failed", None), ("skipped", None)]
     series = [{"status": status, "verdict": verdict} for status, verdict in states]
     (tmp_path / "result.json").write_text(json.dumps({"format": 1, "series": series}))
-    assert quietct("acceptance", tmp_path, "-o", tmp_path) == 0
+    assert quietct("acceptance", tmp_path / "result.json", "-o", tmp_path) == 0
     row = rows_of(tmp_path / "acceptance.csv")[-1]
     assert (row["measure"], row["value"], row["outcome"]) == ("series_not_passed", 3, "not met")
 

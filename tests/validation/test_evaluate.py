@@ -3,6 +3,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import pydicom
 import pytest
 
 from quietct.demo import demo_volume
@@ -92,3 +93,18 @@ def test_memory_does_not_follow_the_number_of_slices(anatomy, volume_of, monkeyp
         return peak
 
     assert peak_bytes(65) - peak_bytes(5) < 60 * anatomy[0].nbytes / 10
+
+
+def test_two_series_at_one_place_are_not_pooled(anatomy, series_of, quietct, tmp_path, capsys):
+    for name, shift_hu in (("a", 0), ("b/mild", 2), ("b/strong", 4)):
+        series_of(tmp_path / name, anatomy[:1] + shift_hu)
+    assert quietct("evaluate", "--reference", tmp_path / "a", "--test", tmp_path / "b", "-o", tmp_path / "out") == 1
+    assert "both lie where" in capsys.readouterr().err
+
+
+def test_tables_give_the_uid_by_which_a_series_can_be_found(anatomy, series_of, quietct, rows_of, tmp_path):
+    a, b = series_of(tmp_path / "a", anatomy[:1]), series_of(tmp_path / "b", anatomy[:1] + 4)
+    quietct("evaluate", "--reference", a, "--test", b, "-o", tmp_path)
+    quietct("reader-study", "--original", a, "--denoised", b, "-o", tmp_path)
+    uid = pydicom.dcmread(next(a.iterdir())).SeriesInstanceUID
+    assert [rows_of(tmp_path / name)[0]["series_uid"] for name in ("slices.csv", "cases.csv")] == [uid, uid]

@@ -108,6 +108,16 @@ def test_the_command_finds_rods_and_reports_known_blur_noise_and_fading(series_o
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=3)
 
 
+def test_a_faint_rod_that_denoising_erased_is_still_measured(series_of, quietct, rows_of, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 2, (3, 288, 288))
+    before = series_of(tmp_path / "a", phantom(0.4, [(50, 147, 25)]) + noise, HALF_MM)
+    after = series_of(tmp_path / "b", phantom(0.4, []) + noise / 2, HALF_MM)
+    assert quietct("phantom", "--original", before, "--denoised", after, "-o", tmp_path / "out") == 0
+    assert rows_of(tmp_path / "out/inserts.csv")[0]["ttf50_after_per_mm"] is None
+    figures = json.loads((tmp_path / "out/phantom.json").read_text())["figures"]
+    assert (figures["ct_number_shift_hu"], figures["detectability_fall_percent"]) == pytest.approx((25, 100), abs=2)
+
+
 def test_a_patient_is_not_taken_for_a_phantom(phantom_series, quietct, tmp_path, capsys):
     scan = phantom_series(tmp_path / "a", slices=1, size=128, spacing_mm=3.0)
     assert quietct("phantom", "--original", scan, "--denoised", scan, "-o", tmp_path / "out") == 1

@@ -60,8 +60,9 @@ def test_the_papers_table_5_is_reproduced(quietct, rows_of, tmp_path):
         TABLE_5 + "G,,,n/a,-,,,,,\n\nMean,4.5,4.5,4.7,4.5,4.3,4.3,3.8,3.8,4.8\nSD,0.5,0.5\nScored in May\n",
         "\n".join(line.partition(",")[2] for line in TABLE_5.splitlines()),
         "\n".join(",".join(line.split(",")[::-1]) for line in TABLE_5.splitlines()),
+        TABLE_5 + "Mittelwert,4.5,4.5,4.7,4.5,4.3,4.3,3.8,3.8,4.8\n",
     ],
-    ids=["title", "utf-16", "windows", "typed", "decimal-commas", "footer", "no-names", "reversed"],
+    ids=["title", "utf-16", "windows", "typed", "decimal-commas", "footer", "no-names", "reversed", "any-footer"],
 )
 def test_a_table_as_people_save_it_gives_the_same_result(content, results_of):
     assert results_of(content) == results_of(TABLE_5)
@@ -73,8 +74,20 @@ def test_cases_are_averaged_within_a_reader_and_a_file_given_twice_counts_once(r
     assert (row["n"], row["mean"], row["sd"]) == pytest.approx((3, np.mean([4.5, 3, 4]), np.std([4.5, 3, 4], ddof=1)))
 
 
-def test_questions_may_have_names_of_their_own(results_of):
-    rows = results_of("Radiologist,Noise,Sharpness,Comment\nA,4,2,fine\nB,5,3,\n")
+def test_scores_of_the_originals_are_kept_apart_under_any_heading(results_of):
+    [row] = results_of("Reader,Method,Q1\nA,Original,2\nA,Denoised,4\nB,Original,3\nB,Denoised,5\n")
+    assert row["mean"] == 4.5
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Radiologist,Noise,Sharpness,Comment\nA,4,2,fine\nB,5,3,\n",
+        "Q1 2026 review\nName,Image,Noise,Sharpness,Mean score\nA,1,4,2,3\nB,1,5,3,4\n",
+    ],
+)
+def test_questions_may_have_names_of_their_own(content, results_of):
+    rows = results_of(content)
     assert [(row["question"], row["mean"]) for row in rows] == [("noise", 4.5), ("sharpness", 2.5)]
 
 
@@ -90,6 +103,7 @@ def test_questions_may_have_names_of_their_own(results_of):
         ("case,Q1\n1,4\n2,5\n", "which column names the reader"),
         ("reader,Q1,q1\nA,4,5\n", "two columns are Q1"),
         ('reader,Q1\n"A,4\nB,5\n', "row 2 has a misplaced quotation mark"),
+        ("reader,question,score\nA,1,4\nA,2,5\n", "give each question a column"),
         ("reader,Q1\n", "no scores"),
         ("", "no header row"),
         (b"PK\x03\x04\x00\x00\x08\x00\x81", "not text"),

@@ -15,12 +15,13 @@ from quietct.validation.region_study import measure_regions
 FCSV = "# Markups fiducial file version = 5.4\n# CoordinateSystem = {}\n# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n1,{},{},-1211.5,0,0,0,1,1,1,0,liver,,,2,0\n"  # noqa: E501
 
 
-def markups(system, position):
+def markups(system, position, **others):
     points = [
         {"label": "liver", "position": position},
         {"label": "unplaced", "position": "", "positionStatus": "undefined"},
     ]
-    return json.dumps({"markups": [{"type": "Fiducial", "coordinateSystem": system, "controlPoints": points}]})
+    markup = {"type": "Fiducial", "coordinateSystem": system, "controlPoints": points, **others}
+    return json.dumps({"markups": [markup]})
 
 
 @pytest.mark.parametrize(
@@ -34,6 +35,7 @@ def markups(system, position):
         FCSV.format("LPS", -50.5, 33),
         FCSV.format("0", 50.5, -33),
         markups("LPS", [-50.5, 33, -1211.5]),
+        markups("LPS", [-50.5, 33, -1211.5], coordinateUnits=["mm", "UCUM", "millimeter"]),
         "\ufeff" + markups("RAS", [50.5, -33, -1211.5]),
     ],
 )

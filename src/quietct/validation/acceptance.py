@@ -42,7 +42,7 @@ def _source(path: Path) -> str:
 def _find(folders: Sequence[Path]) -> list[Path]:
     paths: set[Path] = set()
     for folder in folders:
-        if not (found := {path.resolve() for path in folder.rglob("*.json") if path.name in _RECORDS}):
+        if not (found := {path.resolve() for path in (folder, *folder.rglob("*.json")) if path.name in _RECORDS}):
             raise QuietCTError(f"{folder}: holds none of {', '.join(_RECORDS)}")
         paths |= found
     return sorted(paths)

@@ -56,7 +56,7 @@ def _score(case: Case, window: Window, index: int) -> dict[str, Any]:
     for prefix, hu in zip((_PREFIXES["test"], _PREFIXES["baseline"]), images, strict=False):
         row |= {prefix + metric.__name__: metric(hu, reference, window) for metric in _AGAINST_REFERENCE}
         row[prefix + "niqe"] = niqe(hu)
-    return row
+    return row | {"series_uid": case.series_uid}
 
 
 def _finite(rows: Rows, column: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ class Case:
     indices: Sequence[int]
     """Each slice's place in the first version."""
     warnings: list[str]
+    series_uid: str | None = None
+    """Of the first version."""
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -53,10 +56,18 @@ def load_case(*paths: Path) -> Case:
 
 def _match(paths: Sequence[Path]) -> list[list[Scan]]:
     found = [find_scans(path, accept_denoised=True) for path in paths]
-    return [
+    groups = [
         [scan if own is found[1] else _partner(scan, own, path) for path, own in zip(paths, found, strict=True)]
         for scan in found[1]
     ]
+    for one, other in combinations(groups, 2):
+        # Pooling two denoisers, or a series with its denoised form, would give false figures too.
+        if one[0] is other[0] and shared_positions(one[1].geometry, other[1].geometry):
+            raise QuietCTError(
+                f"{paths[1]}: {one[1].name} and {other[1].name} both lie where {one[0].name} does; "
+                "give the folder of the right one"
+            )
+    return groups
 
 
 def _partner(scan: Scan, candidates: list[Scan], path: Path) -> Scan:
@@ -87,4 +98,4 @@ def _load(paths: Sequence[Path], scans: Sequence[Scan]) -> Case:
             warnings.append(
                 f"{scan.name}: {length - len(indices)} of {length} slices have no partner, and were left out."
             )
-    return Case(scans[0].name, volumes, indices.tolist(), warnings)
+    return Case(scans[0].name, volumes, indices.tolist(), warnings, scans[0].describe().get("source_series_uid"))

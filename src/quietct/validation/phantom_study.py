@@ -11,6 +11,7 @@ from quietct.validation.output import Output, fall
 from quietct.validation.physics import RELIABLE_CNR, Insert, PhantomPhysics, measure_phantom
 from quietct.validation.plots import Drawing, curves
 
+_ERASED_SHARE = 0.25  # Of its contrast. What is left of such a rod's edge gives a TTF of noise.
 _INSERT_MEASURES = ("mean_{}_hu", "sd_{}_hu", "contrast_{}_hu", "ttf50_{}_per_mm", "detectability_{}")
 _INSERT_COLUMNS = (
     *("insert", "slices", "total_cnr", "nominal_hu"),
@@ -75,8 +76,10 @@ def _insert_row(insert: Insert, physics: PhantomPhysics, diameter_mm: float, con
     for side, rod, background in (("before", insert.before, physics.before), ("after", insert.after, physics.after)):
         # A TTF is 1 at zero frequency even for an insert that has faded, so the task fades with it.
         kept = rod.contrast_hu / insert.before.contrast_hu
-        index = detectability(rod, background.spectrum, diameter_mm, contrast_hu * kept)
-        values = (rod.mean_hu, rod.sd_hu, rod.contrast_hu, rod.ttf50_per_mm, index)
+        erased = kept < _ERASED_SHARE
+        edge, ttf50_per_mm = (insert.before, math.nan) if erased else (rod, rod.ttf50_per_mm)
+        index = max(kept, 0) * detectability(edge, background.spectrum, diameter_mm, contrast_hu)
+        values = (rod.mean_hu, rod.sd_hu, rod.contrast_hu, ttf50_per_mm, index)
         row |= {measure.format(side): value for measure, value in zip(_INSERT_MEASURES, values, strict=True)}
     return row
 

@@ -61,11 +61,14 @@ class PhantomPhysics:
 
 
 def measure_phantom(before: Volume, after: Volume) -> PhantomPhysics | None:
-    """For aligned volumes, at the same places in both, found on their average. None if they show no phantom."""
+    """For aligned volumes, at the same places in both. None if they show no phantom."""
     spacing_mm = before.geometry.spacing_mm
 
     def layout_of(index: int) -> Layout | None:
-        return find_layout((before.measured_hu(index) + after.measured_hu(index)) / 2, spacing_mm)
+        # The average is the less noisy, but only the original is sure to hold a rod that denoising erased.
+        original = before.measured_hu(index)
+        found = (find_layout(hu, spacing_mm) for hu in ((original + after.measured_hu(index)) / 2, original))
+        return max(filter(None, found), key=lambda layout: len(layout.rods), default=None)
 
     layouts: dict[int, Layout] = {
         index: layout for index, layout in enumerate(in_parallel(layout_of, range(len(before)))) if layout

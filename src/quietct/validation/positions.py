@@ -42,7 +42,8 @@ def _from_markups(path: Path, text: str) -> list[Position]:
     positions: list[Position] = []
     try:
         for markup in json.loads(text)["markups"]:
-            if markup.get("type", "Fiducial") != "Fiducial" or markup.get("coordinateUnits", "mm") != "mm":
+            units = np.ravel(markup.get("coordinateUnits", "mm"))[:1].tolist()  # A name, or a code with its scheme.
+            if markup.get("type", "Fiducial") != "Fiducial" or units != ["mm"]:
                 raise QuietCTError(f"{path}: only point lists in mm give regions")
             signs = _to_lps(path, markup.get("coordinateSystem", "LPS"))
             for point in markup.get("controlPoints", []):

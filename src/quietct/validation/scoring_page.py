@@ -33,13 +33,12 @@ def write_scoring_page(folder: Path, cases: Iterable[Case], slices: int, window:
             raise QuietCTError(f"the page would pass the limit of {LARGEST_BYTES // 10**6} MB; lower --slices")
         (rows, columns), (row_mm, column_mm) = case.volumes[0].hu.shape[1:], case.geometry.spacing_mm
         shown.append({"stacks": stacks, "aspect": columns * column_mm / (rows * row_mm)})
-        key.append({"case": number, "series": case.name, "slices": " ".join(str(case.indices[i] + 1) for i in indices)})
+        numbers = " ".join(str(case.indices[index] + 1) for index in indices)
+        key.append({"case": number, "series": case.name, "series_uid": case.series_uid, "slices": numbers})
         warnings += case.warnings
     questions = {name: question._asdict() for name, question in QUESTIONS.items()}
     study = {"id": "s" + digest.hexdigest()[:8], "cases": shown, "questions": questions, "last": SIDE_BY_SIDE}
     folder.mkdir(parents=True, exist_ok=True)
-    write_csv(
-        folder / "cases.csv", ("study", "case", "series", "slices"), ({"study": study["id"], **row} for row in key)
-    )
+    write_csv(folder / "cases.csv", ("study", *key[0]), ({"study": study["id"], **row} for row in key))
     write_page(folder / "scoring.html", TEMPLATES / "scoring.html", study=study, window=window)
     return folder / "scoring.html", warnings

@@ -18,7 +18,7 @@ _HEADER_WITHIN_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([., ])\d{3}(?!\1)[.,]\d+")
-SUMMARY = r"mean|average|avg|median|std|stdev|standard deviation|iqr|sum|(grand |sub)?totals?|count"
+SUMMARY = r"(mean|average|avg|median|(grand |sub)?totals?)( scores?)?|std|stdev|standard deviation|iqr|sum|count"
 _SUMMARY_OR_NAME = ("sd", "se", "min", "max")
 
 
