@@ -95,3 +95,10 @@ def test_rules_pick_the_denoised_series_out_of_a_folder_that_holds_both(quietct,
     rules.write_text('{"selections": [{"name": "ai", "conditions": {"SeriesDescription": ".*AI"}}]}')
     ran = quietct("audit", "--original", both, "--denoised", both, "--rules", rules)
     assert ran.status == 0 and [record["series_number"] for record in ran.done] == [3]
+
+
+def test_an_export_that_lost_its_intercept_is_reported_as_shifted(quietct, phantom_series, tmp_path):
+    source, denoised = phantom_series(tmp_path / "in", slices=2, size=128), vendor_denoised(0, 2, 128)
+    write_synthetic_series(replace(denoised, hu=denoised.hu.clip(-1024) + 1024), tmp_path / "vendor")
+    (record,) = quietct("audit", "--original", source, "--denoised", tmp_path / "vendor").done
+    assert record["verdict"] == "review" and "+1024" in record["reason"].replace(",", "")

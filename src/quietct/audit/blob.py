@@ -78,7 +78,7 @@ class Blob:
         box, distance_mm = neighbourhood(centre, radius_mm + 6 * pixel_mm, denoised_hu.shape, self.spacing_mm)
         disc_hu = -self.contrast_hu * (0.5 + 0.5 * np.tanh((radius_mm - distance_mm) / (0.6 * pixel_mm)))
 
-        def roughness(hu: Image) -> float:
+        def roughness(hu: np.ndarray) -> float:
             """The logarithm keeps the strong edges of anatomy nearby from deciding."""
             slopes = np.array([ndimage.gaussian_gradient_magnitude(hu, sigma) for sigma in (0.8, 1.3)])
             return float(np.log(slopes**2 + (0.05 * self.contrast_hu) ** 2 + 1e-6).sum())

@@ -50,10 +50,10 @@ class DicomScan(Scan):
         source = self.series.slices[index]
         return {"source_sop_uid": source.sop_uid, "frame": source.frame}
 
-    def load(self) -> Volume:
+    def load(self, any_values: bool = False) -> Volume:
         volume = dicom.load_volume(self.series)
         # Converters label screenshots and stored values as CT. A crop of soft tissue is not this bright.
-        if all(hu.min() >= 0 for hu in volume.hu) and any(hu.max() >= 255 for hu in volume.hu):
+        if not any_values and all(hu.min() >= 0 for hu in volume.hu) and any(hu.max() >= 255 for hu in volume.hu):
             raise NotOurJob(
                 "its values are not HU, whatever the header says: none is below 0, so there is no air or fat"
             )

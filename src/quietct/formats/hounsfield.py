@@ -12,7 +12,7 @@ class NotOurJob(QuietCTError):
     """A sound input that is no CT volume in HU."""
 
 
-def hounsfield_volume(hu: Slices, geometry: Geometry) -> Volume:
+def hounsfield_volume(hu: Slices, geometry: Geometry, any_values: bool = False) -> Volume:
     """Finds the fill outside the field of view, and refuses values that plainly are not HU."""
     finest_mm, coarsest_mm = PIXEL_SPACING_MM
     if not all(finest_mm <= mm <= coarsest_mm for mm in geometry.spacing_mm):
@@ -28,9 +28,9 @@ def hounsfield_volume(hu: Slices, geometry: Geometry) -> Volume:
         lowest, highest = min(lowest, image.min(where=~fill, initial=np.inf)), max(highest, image.max())
         zeros += np.count_nonzero(image == 0) / image.size / len(hu)
     span = f"the values run from {lowest:g} to {highest:g}"
-    if highest - lowest < 20:
+    if not any_values and highest - lowest < 20:
         raise NotOurJob(f"not in HU: {span}, as after normalising or in a label map")
     # Any scan of a body has air or fat in it; a crop of soft tissue has neither, but nothing bright and no zeros.
-    if lowest > -50 and (highest >= 255 or zeros > 0.1):
+    if not any_values and lowest > -50 and (highest >= 255 or zeros > 0.1):
         raise NotOurJob(f"not in HU: {span}, with no air or fat, as in stored values, an 8-bit picture or MR")
     return Volume(hu, geometry, padding if padded else None)

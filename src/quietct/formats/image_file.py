@@ -108,11 +108,11 @@ class ImageFile(Scan):
         voxel = self.grid.voxel(self._indices[index], row, column)
         return super().identify_pixel(index, row, column) | {"voxel": voxel}
 
-    def load(self) -> Volume:
+    def load(self, any_values: bool = False) -> Volume:
         with self._reading():
             stored = self.grid.to_slices(_format_of(self.path).read_planes(self.path, self.grid.shape))
             hu = SliceView(stored.shape, lambda index: stored[index].astype(np.float32, copy=False))
-            return select_slices(hounsfield_volume(hu, self.geometry), self._indices)
+            return select_slices(hounsfield_volume(hu, self.geometry, any_values), self._indices)
 
     def subset(self, indices: Sequence[int]) -> "ImageFile":
         part = copy.copy(self)

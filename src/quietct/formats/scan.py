@@ -47,7 +47,8 @@ class Scan(ABC):
         return self.identify_slice(index) | {"row": row, "column": column}
 
     @abstractmethod
-    def load(self) -> Volume: ...
+    def load(self, any_values: bool = False) -> Volume:
+        """Refuses values that plainly are not HU, unless they are another denoiser's, whose faults the audit names."""
 
     @abstractmethod
     def subset(self, indices: Sequence[int]) -> "Scan":

@@ -42,7 +42,7 @@ def denoise(case: Case, watcher: Watcher) -> None:
 
     with watcher.step("reading", len(case.scan.geometry.positions_mm)):
         case.original = case.scan.load()
-        case.denoised = case.partner.load() if case.partner else None
+        case.denoised = case.partner.load(any_values=True) if case.partner else None
     if not case.partner:
         with watcher.step("denoising", len(case.original)) as progress:
             case.denoised = denoise_volume(case.original, model, strength, progress)
