@@ -145,7 +145,8 @@ def main() -> None:
     lung_contrast()
     phantoms = {path.name: (data.read(path), written_by_run(path)) for path in sorted((folder / "phantoms").iterdir())}
     regions({**{group: (low, outputs["ErisNet"][group]) for group, (low, _) in data.pairs().items()}, **phantoms})
-    physics(phantoms)
+    noisy_water = simulate_low_dose(phantoms["water-body"][0], 0.1, seed=0)
+    physics({**phantoms, "water-body at a simulated 10% dose": (noisy_water, as_run(noisy_water))})
     clean = demo_volume(slices=4, size=512, spacing_mm=0.7, noise_hu=0)
     change_hu = np.abs(np.array(list(as_run(clean).hu)) - np.rint(list(clean.hu))).mean()
     print(f"\nThe noise-free demo phantom changes by {change_hu:.2f} HU (mean absolute).")

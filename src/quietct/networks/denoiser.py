@@ -51,7 +51,7 @@ def spare_fine_grain(noise: Tensor, spacing_mm: Tensor, light_hu: float) -> Tens
     amplitude = F.avg_pool2d(pad_to_multiple(noise, 16).abs(), 16)
     sd_hu = 1.25 * F.avg_pool2d(amplitude, 3, 1, 1, count_include_pad=False)
     light = enlarge((2 - sd_hu / light_hu).clamp(0, 1), 16)[:, :, : noise.shape[-2], : noise.shape[-1]]
-    return torch.addcmul(noise, light, 0.8 * _blur(noise, spacing_mm, 0.7) - 0.48 * noise)
+    return torch.addcmul(noise, light, 0.77 * _blur(noise, spacing_mm, 0.7) - 0.45 * noise)
 
 
 class Denoiser(Network):

@@ -37,7 +37,7 @@ class ErisNet(Denoiser):
         unshuffle: int = 2,
         strength: float = 0.8,
         cutoff_per_mm: float = 0.11,
-        light_noise_hu: float = 7.0,
+        light_noise_hu: float = 9.0,
     ) -> None:
         super().__init__(strength, cutoff_per_mm, light_noise_hu)
         decoder_channels = decoder_channels or encoder_channels
