@@ -15,6 +15,7 @@ from quietct.audit.blob import neighbourhood
 from quietct.body import body_blocks, to_pixels
 from quietct.dicom import Series, find_series, load_volume
 from quietct.networks.bundle import shipped_bundle
+from quietct.physics.simulate import simulate_low_dose
 from quietct.training.corpus import training_patients
 from quietct.volume import Image, Mask, Spacing, Volume
 
@@ -46,6 +47,14 @@ def held_back() -> list[Series]:
     config = json.loads((shipped_bundle("erisnet") / "configs/train.json").read_text())
     trained = training_patients({s.patient_key for s in routine()}, config["validation_fraction"], config["held_back"])
     return [series for series in routine() if series.patient_key not in trained]
+
+
+@cache
+def held_back_chests() -> list[tuple[Volume, Volume]]:
+    """Up to nine slices of each: at a simulated quarter dose, then as scanned."""
+    chests = [series for series in held_back() if series.patient_key.startswith("LIDC")]
+    scans = [load_volume(series.subset(range(0, len(series), 1 + len(series) // 9))) for series in chests]
+    return [(simulate_low_dose(full, 0.25, seed=0), full) for full in scans]
 
 
 def with_pixels(volume: Volume, hu: Iterable[Image]) -> Volume:

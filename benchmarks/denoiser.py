@@ -19,6 +19,7 @@ from quietct.physics.simulate import simulate_low_dose
 from quietct.validation.physics import measure_phantom
 from quietct.volume import Volume
 
+Figures = dict[str, str]
 SOFT_LESIONS = [(12.0, 15.0), (8.0, 20.0), (5.0, 40.0)]
 LUNG_LESIONS = {"4 mm solid": (4.0, 850.0), "6 mm ground glass": (6.0, 200.0), "2 mm calcified": (2.0, 1200.0)}
 
@@ -28,6 +29,11 @@ def written_by_run(folder: Path) -> Volume:
         if cli.main(["run", "-i", str(folder), "-o", output]):
             raise SystemExit(f"quietct run failed on {folder}")
         return data.read(Path(output))
+
+
+def before_and_after(folder: Path, name: str, denoise: Denoise) -> tuple[Volume, Volume]:
+    before = data.read(folder)
+    return before, written_by_run(folder) if name == "ErisNet" else denoise(before)
 
 
 def as_run(volume: Volume) -> Volume:
@@ -48,108 +54,89 @@ def fidelity(outputs: dict[str, dict[str, Volume]]) -> None:
     data.print_table("PSNR in dB / SSIM against the full dose", ["Pairs", *versions], rows)
 
 
-def soft_tissue_contrast(denoisers: dict[str, Denoise], outputs: dict[str, dict[str, Volume]]) -> None:
-    rows = []
-    for name, denoise in denoisers.items():
-        rng, kept = np.random.default_rng(0), defaultdict(list)
-        for group, (low, full) in data.pairs().items():
-            sites = [data.soft_tissue(hu, low.geometry.spacing_mm) for hu in full.hu]
-            lesions = data.place(sites, 2 * data.dark_and_bright(SOFT_LESIONS), low.geometry.spacing_mm, rng)
-            with_lesions = denoise(data.planted(low, lesions))
-            for lesion in lesions:
-                kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, outputs[name][group]))
-        rows.append([name, *("{:.0%} ({:.0%})".format(*np.percentile(kept[mm], [50, 5])) for mm, _ in SOFT_LESIONS)])
-    header = ["", *(f"{mm:g} mm, {hu:g} HU" for mm, hu in SOFT_LESIONS)]
-    data.print_table("Contrast kept in soft tissue: median (5th percentile)", header, rows)
+def share_kept(kept: dict[float, list[float]], diameter_mm: float) -> str:
+    return "{:.0%} ({:.0%})".format(*np.percentile(kept[diameter_mm], [50, 5]))
 
 
-def lung_contrast() -> None:
+def soft_tissue_contrast(denoise: Denoise, outputs: dict[str, Volume]) -> Figures:
     rng, kept = np.random.default_rng(0), defaultdict(list)
-    for series in data.held_back():
-        if series.patient_key.startswith("LIDC"):
-            full = data.load_volume(series.subset(range(0, len(series), 1 + len(series) // 9)))
-            low, spacing_mm = simulate_low_dose(full, 0.25, seed=0), full.geometry.spacing_mm
-            lesions = data.place(
-                [data.lung(hu, spacing_mm) for hu in full.hu], 3 * [*LUNG_LESIONS.values()], spacing_mm, rng
-            )
-            with_lesions, without = as_run(data.planted(low, lesions)), as_run(low)
-            for lesion in lesions:
-                kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, without))
-    rows = [
-        [f"{name}, {hu:+g} HU", len(kept[mm]), *(f"{share:.0%}" for share in np.percentile(kept[mm], [50, 5]))]
-        for name, (mm, hu) in LUNG_LESIONS.items()
-    ]
-    data.print_table(
-        "Contrast kept in held-back lungs at a quarter dose", ["Nodule", "Count", "Median", "5th percentile"], rows
+    for group, (low, full) in data.pairs().items():
+        sites = [data.soft_tissue(hu, low.geometry.spacing_mm) for hu in full.hu]
+        lesions = data.place(sites, 2 * data.dark_and_bright(SOFT_LESIONS), low.geometry.spacing_mm, rng)
+        with_lesions = denoise(data.planted(low, lesions))
+        for lesion in lesions:
+            kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, outputs[group]))
+    return {f"Contrast kept, {mm:g} mm, {hu:g} HU": share_kept(kept, mm) for mm, hu in SOFT_LESIONS}
+
+
+def lung_contrast(denoise: Denoise) -> Figures:
+    rng, kept = np.random.default_rng(0), defaultdict(list)
+    for low, full in data.held_back_chests():
+        spacing_mm = full.geometry.spacing_mm
+        sites = [data.lung(hu, spacing_mm) for hu in full.hu]
+        lesions = data.place(sites, 3 * [*LUNG_LESIONS.values()], spacing_mm, rng)
+        with_lesions, without = denoise(data.planted(low, lesions)), denoise(low)
+        for lesion in lesions:
+            kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, without))
+    return {f"Lung: {name}, {hu:+g} HU": share_kept(kept, mm) for name, (mm, hu) in LUNG_LESIONS.items()}
+
+
+def regions(kind: str, scans: list[tuple[Volume, Volume]]) -> Figures:
+    measured = np.array(
+        [
+            [circle.mean_and_sd(hu, before.geometry.spacing_mm) for hu in both]
+            for before, after in scans
+            for both in zip(before.hu, after.hu, strict=True)
+            for circle in uniform_regions(both, before.geometry.spacing_mm)
+        ]
     )
+    shifts_hu, falls = np.abs(np.diff(measured[:, :, 0])), 1 - measured[:, 1, 1] / measured[:, 0, 1]
+    return {
+        f"Regions in {kind}: mean moves, HU": f"{np.median(shifts_hu):.2f} ({shifts_hu.max():.2f})",
+        f"Regions in {kind}: SD falls": f"{np.median(falls):.0%} ({falls.min():.0%})",
+    }
 
 
-def regions(scans: dict[str, tuple[Volume, Volume]]) -> None:
-    rows = []
-    for name, (before, after) in scans.items():
-        spacing_mm = before.geometry.spacing_mm
-        measured = np.array(
-            [
-                [circle.mean_and_sd(hu, spacing_mm) for hu in both]
-                for both in zip(before.hu, after.hu, strict=True)
-                for circle in uniform_regions(both, spacing_mm)
-            ]
-        )
-        if len(measured):
-            shifts_hu, (sd_before, sd_after) = np.abs(np.diff(measured[:, :, 0])), measured[:, :, 1].T
-            falls = 1 - sd_after / sd_before
-            shift = f"{np.median(shifts_hu):.2f} ({shifts_hu.max():.2f})"
-            rows.append(
-                [
-                    name,
-                    len(measured),
-                    shift,
-                    f"{np.median(sd_before):.1f}",
-                    f"{np.median(falls):.0%} ({falls.min():.0%})",
-                ]
-            )
-    header = ["Scan", "Regions", "Mean moves, HU", "SD before, HU", "SD falls"]
-    data.print_table("Uniform regions of 8 mm radius: median (worst)", header, rows)
-
-
-def physics(phantoms: dict[str, tuple[Volume, Volume]]) -> None:
-    textures, inserts = [], []
-    for name, (before, after) in phantoms.items():
-        if measured := measure_phantom(before, after):
+def physics(phantoms: dict[str, tuple[Volume, Volume]]) -> Figures:
+    figures, inserts = {}, []
+    for name, scans in phantoms.items():
+        if measured := measure_phantom(*scans):
             old, new = (side.spectrum.mean_frequency_per_mm for side in (measured.before, measured.after))
-            sd_fall = 1 - measured.after.spectrum.sd_hu / measured.before.spectrum.sd_hu
-            textures.append([name, f"{old:.3f}", f"{new:.3f}", f"{1 - new / old:.0%}", f"{sd_fall:.0%}"])
-            for insert in measured.inserts:
-                a, b = insert.before, insert.after
-                ttf = f"{a.ttf50_per_mm:.3f}", f"{b.ttf50_per_mm / a.ttf50_per_mm - 1:+.1%}"
-                inserts.append([insert.name, f"{insert.total_cnr:.0f}", f"{b.mean_hu - a.mean_hu:+.2f}", *ttf])
-    header = ["Phantom", "Mean frequency before, /mm", "After", "Falls", "SD falls"]
-    data.print_table("Noise power spectrum", header, textures)
-    data.print_table(
-        "Catphan inserts", ["Insert", "Total CNR", "Mean moves, HU", "TTF50 before, /mm", "Change"], inserts
-    )
+            figures[f"Noise's mean frequency falls, {name}"] = f"{1 - new / old:.0%}"
+            inserts += measured.inserts
+    figures["Inserts: mean moves, HU, worst"] = f"{max(abs(i.after.mean_hu - i.before.mean_hu) for i in inserts):.2f}"
+    for name, clear in (("15 or more", True), ("under 15", False)):
+        ratios = [i.after.ttf50_per_mm / i.before.ttf50_per_mm for i in inserts if (i.total_cnr >= 15) == clear]
+        figures[f"TTF50, worst insert with a total CNR of {name}"] = f"{min(ratios, default=np.nan) - 1:+.1%}"
+    return figures
+
+
+def noise_free(denoise: Denoise) -> Figures:
+    clean = demo_volume(slices=2, size=512, spacing_mm=0.7, noise_hu=0)
+    change_hu = np.abs(np.array(list(denoise(clean).hu)) - np.rint(list(clean.hu))).mean()
+    return {"A noise-free phantom changes by, HU": f"{change_hu:.2f}"}
 
 
 def main() -> None:
-    denoisers = parse_denoisers(__doc__, ["ErisNet", "BM3D", "RED-CNN", "CTformer"])
-    folder = data.ct_folder()
-    outputs = {
-        name: {
-            group: written_by_run(folder / "pairs" / group / "low") if name == "ErisNet" else denoise(low)
-            for group, (low, _) in data.pairs().items()
+    folder, outputs, columns = data.ct_folder(), {}, {}
+    for name, denoise in parse_denoisers(__doc__, ["ErisNet", "BM3D", "RED-CNN", "CTformer"]).items():
+        pairs = {group: before_and_after(folder / "pairs" / group / "low", name, denoise) for group in data.pairs()}
+        # The head phantoms are hollow: they have no uniform tissue to measure.
+        phantoms = {path.name: before_and_after(path, name, denoise) for path in sorted(folder.glob("phantoms/[cw]*"))}
+        outputs[name] = {group: after for group, (_, after) in pairs.items()}
+        in_memory = as_run if name == "ErisNet" else denoise
+        noisy_water = simulate_low_dose(phantoms["water-body"][0], 0.1, seed=0)
+        columns[name] = {
+            **soft_tissue_contrast(in_memory, outputs[name]),
+            **lung_contrast(in_memory),
+            **regions("pairs", list(pairs.values())),
+            **regions("phantoms", list(phantoms.values())),
+            **physics({**phantoms, "water-body at a simulated 10% dose": (noisy_water, in_memory(noisy_water))}),
+            **noise_free(in_memory),
         }
-        for name, denoise in denoisers.items()
-    }
     fidelity(outputs)
-    soft_tissue_contrast({"ErisNet": as_run}, outputs)
-    lung_contrast()
-    phantoms = {path.name: (data.read(path), written_by_run(path)) for path in sorted((folder / "phantoms").iterdir())}
-    regions({**{group: (low, outputs["ErisNet"][group]) for group, (low, _) in data.pairs().items()}, **phantoms})
-    noisy_water = simulate_low_dose(phantoms["water-body"][0], 0.1, seed=0)
-    physics({**phantoms, "water-body at a simulated 10% dose": (noisy_water, as_run(noisy_water))})
-    clean = demo_volume(slices=4, size=512, spacing_mm=0.7, noise_hu=0)
-    change_hu = np.abs(np.array(list(as_run(clean).hu)) - np.rint(list(clean.hu))).mean()
-    print(f"\nThe noise-free demo phantom changes by {change_hu:.2f} HU (mean absolute).")
+    rows = [[measure, *(column[measure] for column in columns.values())] for measure in columns[name]]
+    data.print_table("Median (5th percentile of lesions, or the worst region)", ["", *columns], rows)
 
 
 if __name__ == "__main__":

@@ -71,14 +71,10 @@ def sensitivity(denoisers: dict[str, Denoise]) -> dict[str, list[Trial]]:
     for low, full in data.pairs().values():
         for name, denoise in denoisers.items():
             results[name] += trials(low, denoise(low), soft_lesions(full))
-    for series in data.held_back():
-        if series.patient_key.startswith("LIDC"):
-            full = data.load_volume(series.subset(range(0, len(series), 1 + len(series) // 9)))
-            low, spacing_mm = simulate_low_dose(full, 0.25, seed=0), full.geometry.spacing_mm
-            lesions = data.place(
-                [data.lung(hu, spacing_mm) for hu in full.hu], LUNG_LESIONS, spacing_mm, np.random.default_rng(0)
-            )
-            results["ErisNet, lungs"] += trials(low, network()(low), lesions)
+    for low, full in data.held_back_chests():
+        sites = [data.lung(hu, full.geometry.spacing_mm) for hu in full.hu]
+        lesions = data.place(sites, LUNG_LESIONS, full.geometry.spacing_mm, np.random.default_rng(0))
+        results["ErisNet, lungs"] += trials(low, network()(low), lesions)
     rows = []
     for name, tried in results.items():
         for kind in LUNG_LESIONS if "lungs" in name else LESIONS:
