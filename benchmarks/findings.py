@@ -7,8 +7,9 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.peers import Denoise, gaussian, median, network, parse_denoisers
+from quietct.audit.blob import neighbourhood
 from quietct.audit.changes import score_limit
-from quietct.audit.guard import restore_findings
+from quietct.audit.guard import restore_findings, restore_spot
 from quietct.audit.result import Audit, Change
 from quietct.audit.series import audit_volumes
 from quietct.networks.bundle import load_auditor
@@ -66,15 +67,18 @@ def soft_lesions(full: Volume) -> list[data.Lesion]:
     return data.place(sites, data.dark_and_bright(LESIONS), full.geometry.spacing_mm, np.random.default_rng(0))
 
 
+def lung_lesions(full: Volume) -> list[data.Lesion]:
+    sites = [data.lung(hu, full.geometry.spacing_mm) for hu in full.hu]
+    return data.place(sites, LUNG_LESIONS, full.geometry.spacing_mm, np.random.default_rng(0))
+
+
 def sensitivity(denoisers: dict[str, Denoise]) -> dict[str, list[Trial]]:
     results = defaultdict(list)
     for low, full in data.pairs().values():
         for name, denoise in denoisers.items():
             results[name] += trials(low, denoise(low), soft_lesions(full))
     for low, full in data.held_back_chests():
-        sites = [data.lung(hu, full.geometry.spacing_mm) for hu in full.hu]
-        lesions = data.place(sites, LUNG_LESIONS, full.geometry.spacing_mm, np.random.default_rng(0))
-        results["ErisNet, lungs"] += trials(low, network()(low), lesions)
+        results["ErisNet, lungs"] += trials(low, network()(low), lung_lesions(full))
     rows = []
     for name, tried in results.items():
         for kind in LUNG_LESIONS if "lungs" in name else LESIONS:
@@ -179,26 +183,47 @@ def blurs() -> None:
 
 
 def guard() -> None:
+    scans = [(low, soft_lesions(full)) for low, full in data.pairs().values()]
+    scans += [(low, lung_lesions(full)) for low, full in data.held_back_chests()]
     kept, restored = defaultdict(list), []
-    for low, full in data.pairs().values():
-        lesions, erased = soft_lesions(full), network()(low)
+    for low, lesions in scans:
+        erased = network()(low)
         original, guarded = apart(data.planted(low, lesions)), apart(data.planted(erased, []))
         result = restore_findings(original, guarded, audit_volumes(original, guarded, load_auditor()), load_auditor())
         restored += [finding.restored for finding in result.findings]
         for lesion in lesions:
             kept[lesion.diameter_mm].append(data.contrast_kept(lesion, guarded, erased))
     rows = [
-        [f"{mm:g} mm, {hu:g} HU", *(f"{share:.0%}" for share in np.percentile(kept[mm], [50, 5]))] for mm, hu in LESIONS
+        [f"{mm:g} mm, {hu:g} HU", *(f"{share:.0%}" for share in np.percentile(kept[mm], [50, 5]))]
+        for mm, hu in LESIONS + LUNG_LESIONS
     ]
-    data.print_table(
-        "Contrast that the guard gives back to erased lesions", ["Lesion", "Median", "5th percentile"], rows
-    )
-    print(f"\n{sum(restored)} of {len(restored)} findings were gone from the second audit.")
+    header = ["Lesion", "Median", "5th percentile"]
+    data.print_table("Contrast that the guard gives back to erased lesions", header, rows)
+    print(f"\n{sum(restored)} of {len(restored)} findings were gone from the guard's last audit.")
+
+
+def restored_noise() -> None:
+    """The strongest blobs of noise in flat tissue, treated as findings: how much like a 5 mm lesion do they look?"""
+    contrasts_hu = []
+    for low, full in data.pairs().values():
+        denoised, spacing_mm = network()(low), low.geometry.spacing_mm
+        for index, audited in enumerate(audit_volumes(low, denoised, load_auditor(), limit=3.0).slices):
+            flat = data.soft_tissue(full.hu[index], spacing_mm)
+            for change in (change for change in audited.changes if flat[change.row, change.column]):
+                guarded = denoised.hu[index].copy()
+                restore_spot(low.hu[index], guarded, change, spacing_mm)
+                box, mm = neighbourhood((change.row, change.column), 6, guarded.shape, spacing_mm)
+                versions = (hu[box] for hu in (low.hu[index], denoised.hu[index], guarded))
+                contrasts_hu.append([abs(hu[mm <= 2.5].mean() - hu[(mm > 3.5) & (mm <= 6)].mean()) for hu in versions])
+    original, plain, guarded = np.median(contrasts_hu, 0)
+    print(f"\nAt {len(contrasts_hu)} blobs of noise, the median contrast of a 5 mm disc is {original:.1f} HU in the")
+    print(f"original, {plain:.1f} HU after denoising, and {guarded:.1f} HU once the guard has restored them.")
 
 
 if __name__ == "__main__":
     lesion_trials = sensitivity(parse_denoisers(__doc__, ["ErisNet", "BM3D", "RED-CNN"]))
     guard()
+    restored_noise()
     blurs()
     null_audits = untouched()
     false_findings(null_audits)

@@ -110,21 +110,24 @@ def test_the_guard_gives_an_erased_lesion_back_and_still_asks_for_review(scan):
     (finding,) = result.findings
     assert finding.restored and result.verdict == "review"
     assert (guarded.hu - denoised)[:, disc(70, 120, 3.5)].mean() > 0.9 * 50
-    np.testing.assert_array_equal(guarded.hu[:, ~disc(70, 120, 32)], denoised[:, ~disc(70, 120, 32)])
+    np.testing.assert_array_equal(guarded.hu[:, ~disc(70, 120, 52)], denoised[:, ~disc(70, 120, 52)])
     assert audit(original.hu, guarded.hu).findings == ()
 
 
-def test_a_restored_blob_of_noise_stands_out_no_more_than_the_originals_own_noise(scan):
+@pytest.mark.parametrize("diameter_mm", [2, 5, 12])
+def test_a_restored_blob_of_noise_stands_out_no_more_than_the_originals_own_noise(scan, diameter_mm):
     _, noisy, denoised = scan
     for before, after in zip(noisy, denoised, strict=True):
         blobs = ndimage.gaussian_filter(before - after, 2) * disc(80, 120, 50)
         row, column = np.unravel_index(np.abs(blobs).argmax(), SHAPE)
         guarded = after.copy()
-        restore_spot(before, guarded, Spot(0, row, column, 5), SPACING_MM)
+        restore_spot(before, guarded, Spot(0, row, column, diameter_mm), SPACING_MM)
         core, around = disc(row, column, 5), disc(row, column, 20) & ~disc(row, column, 7)
         noise_blobs = ndimage.convolve(before - 40, disc(8, 8, 5)[:17, :17] / core.sum())[disc(80, 120, 50)]
         assert abs(guarded[core].mean() - guarded[around].mean()) < np.abs(noise_blobs).max()
-        assert guarded[around].std() < 0.7 * before[around].std()  # No grainy patch either.
+        assert (
+            guarded[disc(row, column, 12)].std() < 0.7 * before[disc(row, column, 12)].std()
+        )  # No grainy patch either.
 
 
 def test_a_lesion_on_far_slices_is_two_findings(scan):

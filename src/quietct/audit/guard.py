@@ -18,7 +18,8 @@ from quietct.networks.model import Model
 from quietct.volume import Geometry, Image, SliceStack, Spacing, Volume
 
 _ROUNDS = 3
-_FEATHER_MM = 6.0
+_FEATHER_MM = 16.0
+_CUTOFFS_PER_MM = 0.2, 0.28
 
 
 def restore_spot(original_hu: Image, denoised_hu: Image, spot: Spot, spacing_mm: Spacing, finer: float = 1.0) -> None:
@@ -30,7 +31,9 @@ def restore_spot(original_hu: Image, denoised_hu: Image, spot: Spot, spacing_mm:
     flat_mm = spot.diameter_mm + 2
     box, distance_mm = neighbourhood((spot.row, spot.column), flat_mm + _FEATHER_MM, original_hu.shape, spacing_mm)
     residual = torch.from_numpy(original_hu[box] - denoised_hu[box])
-    coarse = low_frequencies(residual, torch.tensor(spacing_mm), finer * max(1.7 / spot.diameter_mm, 0.2)).numpy()
+    # Finer grain would show as a speckled focus. It comes back only for a change that the audit still sees without it.
+    cutoff_per_mm = finer * float(np.clip(1.7 / spot.diameter_mm, *_CUTOFFS_PER_MM))
+    coarse = low_frequencies(residual, torch.tensor(spacing_mm), cutoff_per_mm).numpy()
     denoised_hu[box] += coarse * np.cos(np.pi / 2 * np.clip((distance_mm - flat_mm) / _FEATHER_MM, 0, 1)) ** 2
 
 
