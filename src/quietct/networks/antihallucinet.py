@@ -20,8 +20,8 @@ class AntiHalluciNet(Network):
     def __init__(
         self,
         *,
-        channels: Sequence[int] = (32, 48, 64),
-        middle_channels: int = 64,
+        channels: Sequence[int] = (32, 64, 96),
+        middle_channels: int = 128,
         middle_blocks: int = 1,
         residual: bool = True,
         unshuffle: int = 2,
@@ -51,5 +51,5 @@ class AntiHalluciNet(Network):
 
     def forward(self, residual_hu: Tensor) -> Tensor:
         structure, log_odds = self.estimate(residual_hu)
-        # A steep gate, as the paper's L1 loss would learn: what is probably noise gives nothing.
-        return structure * torch.sigmoid(3 * log_odds + 1.5) if self.gated else structure
+        # A steep gate, as the paper's L1 loss would learn: what may well be noise gives nothing.
+        return structure * torch.sigmoid(3 * (log_odds - 0.75)) if self.gated else structure
