@@ -99,11 +99,11 @@ def untouched() -> dict[str, list[Audit]]:
         low = simulate_low_dose(full, 0.25, seed=1)
         audits = {
             "ErisNet, routine at a quarter dose": audit(low, network()(low)),
+            "ErisNet, routine as scanned": audit(full, network()(full)),
             "Simulated noise alone": audit(low, full),
         }
         if series.key in held_back:
             audits["ErisNet, held back, at a quarter dose"] = audits["ErisNet, routine at a quarter dose"]
-            audits["ErisNet, held back, as scanned"] = audit(full, network()(full))
         for name, result in audits.items():
             results[name].append(replace(result, region=None, structure_hu=None))
     for low, full in data.pairs().values():
@@ -126,17 +126,15 @@ def false_findings(results: dict[str, list[Audit]]) -> None:
         scores, slices = slice_scores(audits), sum(len(result.slices) for result in audits)
         counts = [sum(score > score_limit(length) for score in scores) for length in LENGTHS]
         rsi = f"{np.median([a.rsi for a in audits]):.3f} ({max(a.rsi for a in audits):.3f})"
-        worst_slice = max(rsi or 0 for a in audits for rsi in a.slice_rsi)
-        rows.append([name, len(audits), slices, *counts, f"{max(scores, default=0):.1f}", rsi, f"{worst_slice:.3f}"])
+        rows.append([name, len(audits), slices, *counts, rsi, sum(a.rsi > a.rsi_limit for a in audits)])
     limits = [f"Findings at {score_limit(length):.1f} ({length} slices)" for length in LENGTHS]
     header = [
         "Residual",
         "Series",
         "Slices",
         *limits,
-        "Highest score",
         "Series RSI: median (highest)",
-        "Highest slice RSI",
+        "Series over the RSI limit",
     ]
     data.print_table("False findings", header, rows)
 

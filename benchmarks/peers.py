@@ -18,8 +18,8 @@ from quietct.volume import Image, Volume
 
 Denoise = Callable[[Volume], Volume]
 _CACHE = Path(__file__).parent / ".cache"
-# BM3D assumes white noise; CT's is not, and needs a larger sigma than its SD.
-_BM3D_SIGMA_PER_SD = 1.2
+# BM3D assumes white noise; CT's is not, and needs a larger sigma than its SD. This is about the best on the pairs.
+_BM3D_SIGMA_PER_SD = 1.6
 
 
 def _each_slice(denoise: Callable[[Image], Image], volume: Volume) -> Volume:

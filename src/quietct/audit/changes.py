@@ -29,7 +29,7 @@ def find_changes(
 ) -> tuple[list[Change], dict[float, float]]:
     """A slice's changes, with index 0, and for each diameter the contrast that would just reach the limit."""
     residual_hu = original_hu - denoised_hu
-    scales = Scales.of(original_hu, denoised_hu, region, spacing_mm)
+    scales = Scales.of(residual_hu, denoised_hu, region, spacing_mm)
     if scales is None:
         return [], {}
 

@@ -14,7 +14,7 @@ _SIGMAS_MM = 0.33 * np.array(DIAMETERS_MM)
 # The share of a disc's contrast that its own Gaussian sees.
 _DISC_RESPONSE = 1 - np.exp(-1 / (8 * 0.33**2))
 # Small discs have more places to turn up by chance, and a few HU mean less in them.
-_CAUTION = np.array([1.4, 1.1, 1.0, 1.0, 1.0])
+_CAUTION = np.array([1.42, 1.07, 0.96, 0.94, 0.94])
 _FLOOR_HU = np.array([2.0, 1.0, 0.6, 0.5, 0.5], np.float32)
 _GRID_MM = 1.4
 _NOISE_WINDOW_MM = 21.0
@@ -36,14 +36,23 @@ def _grain_amplitude(residual_hu: Image, inside: Mask, grid_mm: Spacing) -> Imag
     return np.maximum(ndimage.uniform_filter(grain * weight, window), 0) / ndimage.uniform_filter(weight, window) + 1e-3
 
 
-def _levelled_residual(original_hu: Image, denoised_hu: Image, inside: Mask) -> Image:
+def _coarse(residual_hu: Image, step: int) -> Image:
+    """Block means alone would fold the fine noise of a sharp kernel down to the scale of lesions."""
+    if step > 1:
+        framed = np.pad(residual_hu, 1, "edge")
+        down = framed[:-2] + 2 * framed[1:-1] + framed[2:]
+        residual_hu = (down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]) / 16
+    return block_means(residual_hu, step)
+
+
+def _levelled(residual_hu: Image, denoised_hu: Image, inside: Mask) -> Image:
     """Scanners clip air at -1024, so less noise makes it darker. That is no change, nor may it spill over the skin."""
-    before_hu, after_hu = ndimage.uniform_filter(original_hu, 5), ndimage.uniform_filter(denoised_hu, 5)
+    removed_hu, after_hu = ndimage.uniform_filter(residual_hu, 5), ndimage.uniform_filter(denoised_hu, 5)
     # A sharp threshold would follow the noise, and so sort it by sign.
-    gas = np.clip((_DENSEST_GAS_HU - np.maximum(before_hu, after_hu)) / 80, 0, 1)
-    residual_hu, outside = original_hu - denoised_hu, (~inside).astype(np.float32)
+    gas = np.clip((_DENSEST_GAS_HU - after_hu - np.maximum(removed_hu, 0)) / 80, 0, 1)
+    outside = (~inside).astype(np.float32)
     air_hu = ndimage.uniform_filter(residual_hu * outside, 5) / (ndimage.uniform_filter(outside, 5) + 1e-3)
-    return residual_hu - np.where(inside, gas * (before_hu - after_hu), air_hu)
+    return residual_hu - np.where(inside, gas * removed_hu, air_hu)
 
 
 def _mirror_gain(length: int, grid_mm: float) -> Image:
@@ -68,12 +77,12 @@ class Scales:
     noise_hu: Image
 
     @classmethod
-    def of(cls, original_hu: Image, denoised_hu: Image, region: Mask, spacing_mm: Spacing) -> "Scales | None":
+    def of(cls, residual_hu: Image, denoised_hu: Image, region: Mask, spacing_mm: Spacing) -> "Scales | None":
         step = max(1, round(_GRID_MM / max(spacing_mm)))
         grid_mm, inside = (spacing_mm[0] * step, spacing_mm[1] * step), region[::step, ::step]
         if not inside.any():
             return None
-        coarse = _levelled_residual(block_means(original_hu, step), block_means(denoised_hu, step), inside)
+        coarse = _levelled(_coarse(residual_hu, step), block_means(denoised_hu, step), inside)
         rows, columns = inside.shape
         # Noise that is cut off gains low frequencies, so it is neither masked nor padded with zeros, but mirrored.
         shape = fft.next_fast_len(rows + 16, True), fft.next_fast_len(columns + 16, True)
@@ -94,12 +103,12 @@ class Scales:
         return (row + 0.5) * self.step - 0.5, (column + 0.5) * self.step - 0.5
 
     def dark_band_hu(self, scale: int, row: int, column: int) -> float:
-        """How dark the darkest straight line of 40 mm is that leads away from a place."""
+        """How dark the darkest straight line of 40 mm is that leads away from a place, beyond chance."""
         distances_mm = DIAMETERS_MM[scale] + np.linspace(0, 40, 11)
         rows = row + np.sin(_BAND_ANGLES) * distances_mm / self.grid_mm[0]
         columns = column + np.cos(_BAND_ANGLES) * distances_mm / self.grid_mm[1]
         along = ndimage.map_coordinates(self.response_hu[scale], [rows, columns], order=0)
-        return max(0.0, -float(np.sort(along, 1)[:, 5].min()))
+        return max(0.0, -float(np.sort(along, 1)[:, 5].min() + 1.3 * self.noise_hu[scale, row, column]))
 
     def unit_contrast_hu(self) -> Image:
         """For each diameter, the contrast that scores 1 at a typical place."""

@@ -12,7 +12,7 @@ from quietct.networks.model import Model
 from quietct.parallel import Progress
 from quietct.volume import SliceStack, Volume
 
-RSI_LIMIT = 0.1
+RSI_LIMIT = 0.15
 SLICE_RSI_LIMIT = 0.25
 MOST_FINDINGS = 200
 # The RSI of a sliver of tissue, or of a residual within rounding, is too erratic to judge a slice by.
