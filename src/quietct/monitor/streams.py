@@ -11,9 +11,9 @@ from quietct.monitor.chart import LEAST_BASELINE, Alarm, Chart, Tuning, control_
 from quietct.monitor.history import Entry
 
 LABELS = {"rsi": "RSI", "noise_reduction": "Noise reduction"}
-_RSI = Tuning(signs=(1,), allowance=1.0, least_sd=0.015)
-# Noise reduction has the heavier tails, and two ways to raise a false alarm.
-_NOISE_REDUCTION = Tuning(signs=(1, -1), allowance=1.5, least_sd=0.02)
+# Both have heavier tails than a normal distribution, so the allowance is wide.
+_RSI = Tuning(signs=(1,), allowance=1.5, least_sd=0.02)
+_NOISE_REDUCTION = Tuning(signs=(1, -1), allowance=1.5, least_sd=0.025)
 
 
 class Setup(NamedTuple):
