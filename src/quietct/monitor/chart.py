@@ -13,7 +13,7 @@ LONGEST_BASELINE = 100  # It then stops growing, or it would follow a slow drift
 DECISION_LIMIT = 6.0
 _LONGEST_STEP = 2.4  # So that it takes three studies to raise an alarm, however odd one patient is.
 _LAG = 3  # The latest studies are not in the baseline, since a change may have begun among them.
-_OUTLIER_SDS = 5.0
+_OUTLIER_SDS = 4.0
 _SLOPE_PRIOR = 0.05  # Shrinks the dependence on noise while the baseline's noise has hardly varied.
 
 
