@@ -13,7 +13,9 @@ import yaml
 
 from quietct import cli
 
-IN, OUT, EXPORT = "/var/holoscan/input", "/var/holoscan/output", "/var/run/holoscan/export"
+IN, OUT = "/var/holoscan/input", "/var/holoscan/output"
+# /var/run is a link to /run, which buildah's chroot isolation would follow outside the image.
+EXPORT = "/run/holoscan/export"
 PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CERT")
 
 
