@@ -32,7 +32,6 @@ COPY . /opt/source
 RUN pip install --no-cache-dir --constraint /opt/source/constraints.txt "/opt/source[deploy]" \
     && python /opt/source/container/lay_out.py \
     && rm -rf /opt/source \
-    && install -d /var/run/holoscan/export \
     && install -d -o 1000 -g 1000 "${HOLOSCAN_INPUT_PATH}" "${HOLOSCAN_OUTPUT_PATH}"
 
 # Gateways run the image under a user ID of their own, for which PyTorch still wants a name and a home.
