@@ -125,9 +125,8 @@ def test_a_restored_blob_of_noise_stands_out_no_more_than_the_originals_own_nois
         core, around = disc(row, column, 5), disc(row, column, 20) & ~disc(row, column, 7)
         noise_blobs = ndimage.convolve(before - 40, disc(8, 8, 5)[:17, :17] / core.sum())[disc(80, 120, 50)]
         assert abs(guarded[core].mean() - guarded[around].mean()) < np.abs(noise_blobs).max()
-        assert (
-            guarded[disc(row, column, 12)].std() < 0.7 * before[disc(row, column, 12)].std()
-        )  # No grainy patch either.
+        for part in (disc(row, column, 12), around):  # No grainy patch either.
+            assert guarded[part].std() < 0.7 * before[part].std()
 
 
 def test_a_lesion_on_far_slices_is_two_findings(scan):
