@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,9 @@ from quietct.networks.bundle import shipped_bundle
 from quietct.physics.simulate import simulate_low_dose
 from quietct.training.corpus import training_patients
 from quietct.volume import Image, Mask, Spacing, Volume
+
+Site = Callable[[Image, Spacing], Mask]
+"""Where in a slice a lesion may go."""
 
 
 def ct_folder() -> Path:
@@ -86,13 +89,11 @@ def lung(hu: Image, spacing_mm: Spacing) -> Mask:
     return ndimage.distance_transform_edt(aerated, spacing_mm) > 5
 
 
-def place(
-    sites: Sequence[Mask], kinds: Sequence[tuple[float, float]], spacing_mm: Spacing, rng: np.random.Generator
-) -> list[Lesion]:
+def place(volume: Volume, site: Site, kinds: Sequence[tuple[float, float]], rng: np.random.Generator) -> list[Lesion]:
     """On each slice, one lesion of each diameter and contrast, 30 mm apart, as far as there is room."""
-    lesions = []
-    for index, allowed in enumerate(sites):
-        free = allowed.copy()
+    lesions, spacing_mm = [], volume.geometry.spacing_mm
+    for index, hu in enumerate(volume.hu):
+        free = site(hu, spacing_mm)
         for diameter_mm, contrast_hu in rng.permutation(kinds).tolist():
             if free.any():
                 row, column = rng.choice(np.argwhere(free)).tolist()

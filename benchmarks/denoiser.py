@@ -16,7 +16,7 @@ from quietct.demo import demo_volume
 from quietct.metrics.fidelity import psnr, ssim
 from quietct.metrics.regions import uniform_regions
 from quietct.physics.simulate import simulate_low_dose
-from quietct.validation.physics import measure_phantom
+from quietct.validation.physics import RELIABLE_CNR, measure_phantom
 from quietct.volume import Volume
 
 Figures = dict[str, str]
@@ -61,8 +61,7 @@ def share_kept(kept: dict[float, list[float]], diameter_mm: float) -> str:
 def soft_tissue_contrast(denoise: Denoise, outputs: dict[str, Volume]) -> Figures:
     rng, kept = np.random.default_rng(0), defaultdict(list)
     for group, (low, full) in data.pairs().items():
-        sites = [data.soft_tissue(hu, low.geometry.spacing_mm) for hu in full.hu]
-        lesions = data.place(sites, 2 * data.dark_and_bright(SOFT_LESIONS), low.geometry.spacing_mm, rng)
+        lesions = data.place(full, data.soft_tissue, 2 * data.dark_and_bright(SOFT_LESIONS), rng)
         with_lesions = denoise(data.planted(low, lesions))
         for lesion in lesions:
             kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, outputs[group]))
@@ -72,9 +71,7 @@ def soft_tissue_contrast(denoise: Denoise, outputs: dict[str, Volume]) -> Figure
 def lung_contrast(denoise: Denoise) -> Figures:
     rng, kept = np.random.default_rng(0), defaultdict(list)
     for low, full in data.held_back_chests():
-        spacing_mm = full.geometry.spacing_mm
-        sites = [data.lung(hu, spacing_mm) for hu in full.hu]
-        lesions = data.place(sites, 3 * [*LUNG_LESIONS.values()], spacing_mm, rng)
+        lesions = data.place(full, data.lung, 3 * [*LUNG_LESIONS.values()], rng)
         with_lesions, without = denoise(data.planted(low, lesions)), denoise(low)
         for lesion in lesions:
             kept[lesion.diameter_mm].append(data.contrast_kept(lesion, with_lesions, without))
@@ -105,8 +102,10 @@ def physics(phantoms: dict[str, tuple[Volume, Volume]]) -> Figures:
             figures[f"Noise's mean frequency falls, {name}"] = f"{1 - new / old:.0%}"
             inserts += measured.inserts
     figures["Inserts: mean moves, HU, worst"] = f"{max(abs(i.after.mean_hu - i.before.mean_hu) for i in inserts):.2f}"
-    for name, clear in (("15 or more", True), ("under 15", False)):
-        ratios = [i.after.ttf50_per_mm / i.before.ttf50_per_mm for i in inserts if (i.total_cnr >= 15) == clear]
+    for name, clear in ((f"{RELIABLE_CNR} or more", True), (f"under {RELIABLE_CNR}", False)):
+        ratios = [
+            i.after.ttf50_per_mm / i.before.ttf50_per_mm for i in inserts if (i.total_cnr >= RELIABLE_CNR) == clear
+        ]
         figures[f"TTF50, worst insert with a total CNR of {name}"] = f"{min(ratios, default=np.nan) - 1:+.1%}"
     return figures
 

@@ -63,13 +63,11 @@ def trials(low: Volume, denoised: Volume, lesions: list[data.Lesion]) -> list[Tr
 
 
 def soft_lesions(full: Volume) -> list[data.Lesion]:
-    sites = [data.soft_tissue(hu, full.geometry.spacing_mm) for hu in full.hu]
-    return data.place(sites, data.dark_and_bright(LESIONS), full.geometry.spacing_mm, np.random.default_rng(0))
+    return data.place(full, data.soft_tissue, data.dark_and_bright(LESIONS), np.random.default_rng(0))
 
 
 def lung_lesions(full: Volume) -> list[data.Lesion]:
-    sites = [data.lung(hu, full.geometry.spacing_mm) for hu in full.hu]
-    return data.place(sites, LUNG_LESIONS, full.geometry.spacing_mm, np.random.default_rng(0))
+    return data.place(full, data.lung, LUNG_LESIONS, np.random.default_rng(0))
 
 
 def sensitivity(denoisers: dict[str, Denoise]) -> dict[str, list[Trial]]:

@@ -10,10 +10,10 @@ from quietct.job import stages
 from quietct.job.case import Case, Stage
 from quietct.job.outcome import Outcome, label
 from quietct.job.output import REPORT, RESULT, OutputFolder, write_json
-from quietct.job.privacy import PatientMask
 from quietct.job.progress import Watcher
 from quietct.job.record import Record, document, new_record
 from quietct.job.settings import Settings
+from quietct.privacy import PatientMask
 
 __all__ = ["AuditJob", "Case", "Job", "Outcome", "SimulationJob"]
 

@@ -435,22 +435,16 @@ def all_uids_blank(folder):
     return Expected([truths(images) for images in stacks])
 
 
-@case
-def scans_in_one_folder_with_no_series_uid(folder):
-    first, second = (scan(n, add_hu=100 * n, SeriesInstanceUID="", AcquisitionNumber=n) for n in range(2))
+def two_scans(series_uid, differing, folder):
+    first, second = (scan(n, add_hu=100 * n, SeriesInstanceUID=series_uid, **{differing: n}) for n in range(2))
     for image in second:
         image.ImagePositionPatient[2] += 100
     save(first + second, folder)
     return Expected([truths(first), truths(second)])
 
 
-@case
-def one_placeholder_for_every_series_uid(folder):
-    first, second = (scan(n, add_hu=100 * n, SeriesInstanceUID="0", SeriesNumber=n) for n in range(2))
-    for image in second:
-        image.ImagePositionPatient[2] += 100
-    save(first + second, folder)
-    return Expected([truths(first), truths(second)])
+case(partial(two_scans, "", "AcquisitionNumber"), "scans-in-one-folder-with-no-series-uid")
+case(partial(two_scans, "0", "SeriesNumber"), "one-placeholder-for-every-series-uid")
 
 
 @case

@@ -13,7 +13,7 @@ from pydicom import uid
 from quietct import parallel
 from quietct.dicom import Provenance, find_series, limits, load_volume, write_results
 from quietct.errors import QuietCTError
-from quietct.job.privacy import PatientMask
+from quietct.privacy import PatientMask
 
 from .making import audit_of, compress, enhanced, save, scan
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from quietct.body import Box
+from quietct.physics.shapes import soft_disc
 from quietct.volume import Image, Mask, Spacing
 
 _RAYS = np.linspace(0, 2 * np.pi, 32, endpoint=False)[:, None]
@@ -76,7 +77,7 @@ class Blob:
         radius_mm, pixel_mm = self.diameter_mm / 2, max(self.spacing_mm)
         centre = self.row, self.column
         box, distance_mm = neighbourhood(centre, radius_mm + 6 * pixel_mm, denoised_hu.shape, self.spacing_mm)
-        disc_hu = -self.contrast_hu * (0.5 + 0.5 * np.tanh((radius_mm - distance_mm) / (0.6 * pixel_mm)))
+        disc_hu = -self.contrast_hu * soft_disc(distance_mm, radius_mm, 0.6 * pixel_mm)
 
         def roughness(hu: np.ndarray) -> float:
             """The logarithm keeps the strong edges of anatomy nearby from deciding."""

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from quietct import __version__
 from quietct.cli._options import UsageError, add_job_options, settings_from
 from quietct.errors import QuietCTError
-from quietct.job.privacy import printable
+from quietct.privacy import printable
 
 __all__ = ["add_job_options", "console", "exit_status_of", "main", "settings_from"]
 

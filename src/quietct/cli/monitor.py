@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from quietct.job.privacy import printable
+from quietct.privacy import printable
 
 _ALARM = 3
 

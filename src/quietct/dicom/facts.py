@@ -8,7 +8,7 @@ from datetime import datetime
 from quietct.dicom.header import Header
 from quietct.dicom.marks import denoiser_of
 from quietct.dicom.uids import usable_uid
-from quietct.job.privacy import PatientMask
+from quietct.privacy import PatientMask
 
 _LONGEST_TEXT = 128
 _LONGEST_IDENTIFIER = 256

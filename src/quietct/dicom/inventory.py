@@ -20,7 +20,7 @@ from quietct.dicom.series import IgnoredFile, Inventory, LeftOut, Series
 from quietct.dicom.slices import SliceSource
 from quietct.dicom.stacks import Stack, by_grid, by_phase, by_scan
 from quietct.dicom.strays import adopt_strays
-from quietct.dicom.uids import derive_uid, usable_uid
+from quietct.dicom.uids import derive_uid, is_placeholder, usable_uid
 from quietct.errors import QuietCTError
 
 _NOT_SELECTED = "no selection rule matches it"
@@ -120,7 +120,7 @@ def _assemble(group: Group, facts: Facts, rules: Rules | None) -> tuple[list[tup
     used = {source.path for source in slices}
     repeated |= {copy.path: original.path for copy, original in copies.items() if copy.path not in used}
     slices, facts = _with_stand_in_uids(slices, facts, group.traits.get("PatientID", ""))
-    scans = [slices] if "." in group.traits.get("SeriesInstanceUID", "") else by_scan(slices)
+    scans = by_scan(slices) if is_placeholder(group.traits.get("SeriesInstanceUID", "")) else [slices]
     stacks = [stack for scan in scans for parallel in by_grid(scan) for stack in by_phase(parallel)]
     found = [_series(stack, facts, part if len(stacks) > 1 else None, rules) for part, stack in enumerate(stacks, 1)]
     return found, [_copy(path, original) for path, original in repeated.items()]

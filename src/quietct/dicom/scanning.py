@@ -17,6 +17,7 @@ from quietct.dicom.rules import Rules
 from quietct.dicom.selection import reason_to_skip
 from quietct.dicom.series import IgnoredFile
 from quietct.dicom.slices import SliceSource, read_slice, sop_class_of, sop_uid_of
+from quietct.dicom.uids import is_placeholder
 
 NOT_DICOM = "not DICOM"
 _SERIES_UID_TAG = 0x0020000E
@@ -126,6 +127,6 @@ def _traits(header: Header) -> dict[str, str]:
 def _identity(path: Path, header: Header) -> Hashable:
     """Where an anonymiser blanked the series UID, anything else that can tell two scans apart stands in for it."""
     identity = tuple(map(header.text, _IDENTITY))
-    if "." in header.text("SeriesInstanceUID"):  # Not a stand-in such as 0 or REMOVED.
+    if not is_placeholder(header.text("SeriesInstanceUID")):
         return identity
     return identity, path.parent, *map(header.text, _IDENTITY_WITHOUT_UID)

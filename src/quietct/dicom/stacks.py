@@ -30,8 +30,7 @@ def by_scan(slices: Stack) -> list[Stack]:
         return len({(source.instance_number, source.frame) for source in stack}) == len(stack)
 
     if not is_numbered_once(slices):
-        labelled = [_by_label(slices, index) for index in range(len(slices[0].labels))]
-        for parts in [*labelled, group_by(slices, lambda s: s.time)]:
+        for parts in _divisions(slices, len(slices[0].labels)):
             if all(len(part) > 1 and is_numbered_once(part) for part in parts):
                 return parts
     return [slices]
@@ -82,9 +81,8 @@ def _split(slices: Stack, place: Places) -> list[Stack]:
         if 1 < len(parts) <= max(2 * repeats, 4) and _overlap(parts, place):
             return [stack for part in parts for stack in _split(part, place)]
     if repeats == 1:
-        labelled = [_by_label(slices, index) for index in range(len(slices[0].labels) - 1)]
-        labelled.append(group_by(slices, lambda s: s.time))
-        phases = next((parts for parts in labelled if _take_turns(parts, place)), None)
+        divisions = _divisions(slices, len(slices[0].labels) - 1)
+        phases = next((parts for parts in divisions if _take_turns(parts, place)), None)
         return [stack for part in phases for stack in _split(part, place)] if phases else [slices]
     for order in (lambda s: (s.instance_number, s.frame), lambda s: (s.time, s.instance_number)):
         keys = [order(source) for source in slices]
@@ -102,6 +100,11 @@ def _split(slices: Stack, place: Places) -> list[Stack]:
 
 def _by_label(slices: Stack, index: int) -> list[Stack]:
     return group_by(slices, lambda source: source.labels[index])
+
+
+def _divisions(slices: Stack, label_count: int) -> list[list[Stack]]:
+    """By each of the first labels, and then by time."""
+    return [*(_by_label(slices, index) for index in range(label_count)), group_by(slices, lambda s: s.time)]
 
 
 def _overlap(parts: list[Stack], place: Places) -> bool:

@@ -29,3 +29,8 @@ def derive_uid(*parts: object, root: str = DEFAULT_ROOT) -> str:
 def usable_uid(text: str) -> str:
     """A source's UID stays as it is, even if slightly illegal, since the archive files the study under it."""
     return text if re.fullmatch(r"[0-9A-Za-z._-]{0,64}", text) else derive_uid("unusable", text)
+
+
+def is_placeholder(uid: str) -> bool:
+    """Blank, or what an anonymiser wrote in a UID's place, such as 0 or REMOVED."""
+    return "." not in uid

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from quietct.job.privacy import printable
 from quietct.job.record import Record
+from quietct.privacy import printable
 
 _MOST_LINES = 20
 

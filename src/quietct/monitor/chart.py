@@ -47,10 +47,6 @@ class Chart:
     """Another can come once the sums have gone back to zero."""
 
     @property
-    def alarm(self) -> Alarm | None:
-        return self.alarms[0] if self.alarms else None
-
-    @property
     def over_limit(self) -> list[int]:
         return np.flatnonzero(self.sums > DECISION_LIMIT).tolist()
 

@@ -51,7 +51,7 @@ class Stream:
     @property
     def alarms(self) -> dict[str, Alarm]:
         """The first of each measure."""
-        return {measure: chart.alarm for measure, chart in self.charts.items() if chart.alarm}
+        return {measure: chart.alarms[0] for measure, chart in self.charts.items() if chart.alarms}
 
     @property
     def state(self) -> str:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from quietct.audit.planted_structure import difference_of_gaussians
 from quietct.networks.antihallucinet import AntiHalluciNet
+from quietct.physics.shapes import soft_disc
 from quietct.physics.spectrum import Kernel
 from quietct.training.corpus import Split
 from quietct.training.patches import (
@@ -17,7 +18,6 @@ from quietct.training.patches import (
     flipped,
     log_uniform,
     patient_weights,
-    soft_disc,
     unit_noise,
 )
 from quietct.training.task import Task

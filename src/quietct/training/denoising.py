@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from quietct.networks.denoiser import Denoiser
 from quietct.physics.noise_level import blocks_of
+from quietct.physics.shapes import soft_disc
 from quietct.physics.spectrum import Kernel
 from quietct.training.corpus import Example, Split
 from quietct.training.patches import (
@@ -16,7 +17,6 @@ from quietct.training.patches import (
     flipped,
     log_uniform,
     patient_weights,
-    soft_disc,
     unit_noise,
 )
 from quietct.training.task import Task

@@ -77,7 +77,3 @@ def distance_from_random_point(size: int, margin: float, rng: np.random.Generato
     angle = rng.uniform(0, np.pi)
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     return np.sqrt(((x * cos + y * sin) / stretch) ** 2 + (y * cos - x * sin) ** 2)
-
-
-def soft_disc(distance: Image, radius: float, edge_pixels: float) -> Image:
-    return np.asarray(0.5 + 0.5 * np.tanh((radius - distance) / edge_pixels), np.float32)
